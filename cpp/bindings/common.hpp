@@ -1,0 +1,49 @@
+// What every binding file shares.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+
+#include "runtime/parallel.hpp"
+
+namespace shortlist::bindings {
+
+namespace py = pybind11;
+using namespace pybind11::literals;
+
+// A C-ordered array. Python converts the user's input first; see shortlist/_arrays.py.
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+template <class T>
+std::span<const T> view(const Array<T>& array) {
+  return {array.data(), static_cast<size_t>(array.size())};
+}
+
+template <class T>
+std::span<T> mutable_view(Array<T>& array) {
+  return {array.mutable_data(), static_cast<size_t>(array.size())};
+}
+
+// The public `threads=` argument, as team_size takes it.
+using Threads = std::optional<int64_t>;
+inline size_t requested(Threads threads) {
+  if (threads && *threads < 1) {
+    throw std::invalid_argument("threads must be at least 1, or None, not " +
+                                std::to_string(*threads));
+  }
+  return threads.value_or(kAllThreads);
+}
+
+// Each binding file defines one of these, to add its functions to the module at import.
+struct Registration {
+  explicit Registration(void (*define)(py::module_&));
+};
+
+}  // namespace shortlist::bindings

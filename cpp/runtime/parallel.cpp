@@ -1,0 +1,82 @@
+#include "runtime/parallel.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <thread>
+#include <vector>
+
+namespace shortlist {
+namespace {
+
+// Starting and joining a thread costs some tens of microseconds.
+constexpr double kNanosecondsPerThread = 150e3;
+constexpr size_t kMostThreads = 1024;
+constexpr std::chrono::milliseconds kPollInterval{50};
+
+std::atomic<size_t> default_threads{1};
+std::atomic<void (*)()> interrupt_check{nullptr};
+thread_local bool is_worker = false;
+
+}  // namespace
+
+void set_default_threads(size_t count) { default_threads = std::max<size_t>(count, 1); }
+
+size_t team_size(size_t requested, double nanoseconds) {
+  const size_t limit = requested == kAllThreads ? default_threads.load() : requested;
+  return static_cast<size_t>(
+      std::clamp<double>(nanoseconds / kNanosecondsPerThread, 1, std::min(limit, kMostThreads)));
+}
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+void poll_interrupt() {
+  thread_local std::chrono::steady_clock::time_point last_poll;
+  const auto check = interrupt_check.load();
+  if (is_worker || check == nullptr) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now - last_poll < kPollInterval) return;
+  last_poll = now;
+  check();
+}
+
+void parallel_for(size_t count, size_t grain, size_t threads, const RangeTask& task) {
+  grain = std::max<size_t>(grain, 1);
+  if (count <= grain) {
+    if (count > 0) task(0, count, 0);
+    return;
+  }
+  std::atomic<size_t> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr failure;
+  const auto work = [&](size_t worker) {
+    try {
+      for (size_t begin; !failed && (begin = next.fetch_add(grain)) < count;) {
+        task(begin, std::min(begin + grain, count), worker);
+        if (worker == 0) poll_interrupt();
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+
+  threads = std::min(threads, (count + grain - 1) / grain);
+  std::vector<std::thread> team;
+  team.reserve(threads);
+  try {
+    for (size_t worker = 1; worker < threads; ++worker) {
+      team.emplace_back([&work, worker] {
+        is_worker = true;
+        work(worker);
+      });
+    }
+  } catch (const std::exception&) {
+    // No more threads to be had: those already running do the work.
+  }
+  work(0);
+  for (auto& thread : team) thread.join();
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace shortlist

@@ -1,0 +1,25 @@
+"""Pull a shortlist from millions of vectors, and rank it.
+
+Importing this package loads only NumPy. Subpackages load on first use.
+"""
+
+import importlib
+from types import ModuleType
+
+from shortlist._files import FileFormatError
+from shortlist._runtime import simd_level
+
+__all__ = [
+    "FileFormatError",
+    "simd_level",
+]
+
+_SUBPACKAGES: set[str] = {
+    "cli",
+}
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

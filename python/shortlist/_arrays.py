@@ -1,0 +1,59 @@
+"""The one place where users' input becomes arrays that native code can read."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
+    """Return `values` as an array of booleans, integers or reals, without a copy if possible."""
+    if hasattr(values, "detach"):  # a tensor, which refuses conversion while it tracks gradients
+        values = values.detach()
+    if hasattr(values, "toarray"):
+        raise TypeError(f"{name} must be dense: call .toarray() on a sparse matrix")
+    try:
+        array = np.asarray(values)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def as_floats(
+    values: ArrayLike, name: str, *, ndim: int | tuple[int, ...], dtype: type = np.float32
+) -> NDArray[Any]:
+    """Return `values` as a C-ordered float array. What overflows `dtype` becomes infinite."""
+    array = as_numbers(values, name)
+    require_ndim(array, name, ndim)
+    with np.errstate(over="ignore"):
+        return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def require_ndim(array: NDArray[Any], name: str, ndim: int | tuple[int, ...]) -> None:
+    allowed = (ndim,) if isinstance(ndim, int) else ndim
+    if array.ndim not in allowed:
+        wanted = " or ".join(f"{count}-D" for count in allowed)
+        raise ValueError(f"{name} must be {wanted}, but has shape {array.shape}")
+
+
+def require_finite(array: NDArray[Any], name: str) -> None:
+    finite = np.isfinite(array)
+    if not finite.all():
+        row = np.argwhere(~finite)[0, 0]
+        raise ValueError(f"{name} has a NaN or an infinity in row {row}")
+
+
+def as_count(value: Any, name: str, *, least: int = 1, most: int | None = None) -> int:
+    """Return `value` as an integer within its limits."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    count = operator.index(value)
+    if count < least or (most is not None and count > most):
+        limits = f"at least {least}" if most is None else f"between {least} and {most:,}"
+        raise ValueError(f"{name} must be {limits}, not {count}")
+    return count

@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from shortlist import _native
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=_native.simd_levels())
+def simd_level(request):
+    """Run the test once at each SIMD level that the CPU has."""
+    before = _native.simd_level()
+    _native.limit_simd_level(request.param)
+    yield request.param
+    _native.limit_simd_level(before)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of third-party data sets, which may not be redistributed."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the data in ../shared")
+    return folder
