@@ -1,0 +1,76 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shortlist import _files
+from shortlist._ids import IdMap
+
+KINDS = [
+    st.integers(-5, 20),
+    st.integers(-(2**63), 2**63 - 1),
+    st.integers(2**64 - 9, 2**64 - 1),
+    st.integers(0, 2**64 - 1),
+    st.text(max_size=3),
+]
+
+
+@given(st.one_of([st.tuples(st.lists(kind, min_size=1), st.lists(kind)) for kind in KINDS]))
+def test_agrees_with_a_dictionary_before_and_after_saving(lists):
+    values, others = lists
+    expected = {value: row for row, value in enumerate(sorted(set(values)))}
+    mapping, rows = IdMap.factorize(values, "ids")
+    assert rows.tolist() == [expected[value] for value in values]
+    file = io.BytesIO()
+    _files.write(file, "test", {}, {"ids": mapping.to_array()})
+    loaded = IdMap.from_array(_files.read(io.BytesIO(file.getvalue()), ["test"]).arrays["ids"])
+    for each in (mapping, loaded):
+        assert each.take(rows).tolist() == values
+        assert each.rows(others, "ids").tolist() == [expected.get(value, -1) for value in others]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([7, 3, 7], np.uint8),
+        np.array([7.0, 3.0, 7.0]),
+        pd.Series([7, 3, 7], dtype="Int64"),
+        pd.Series(["7", "3", "7"], dtype="category"),
+        np.array(["7", "3", "7"]),
+    ],
+)
+def test_takes_any_column(values):
+    mapping, rows = IdMap.factorize(values, "ids")
+    assert rows.tolist() == mapping.rows(values, "ids").tolist() == [1, 0, 1]
+
+
+def test_keeps_shapes_and_pads():
+    mapping, rows = IdMap.factorize([["b", "a"], ["c", "b"]], "ids")
+    assert rows.tolist() == [[1, 0], [2, 1]]
+    assert mapping.rows("c", "ids").shape == ()
+    assert mapping.take(np.array([2, -1])).tolist() == ["c", ""]
+    assert IdMap.factorize([5], "ids")[0].take(np.array([0, -1])).tolist() == [5, -1]
+
+
+def test_signed_and_unsigned_ids_are_not_confused():
+    assert IdMap.factorize([-1, 3], "ids")[0].rows([2**64 - 1, 3], "ids").tolist() == [-1, 1]
+    assert IdMap.factorize([2**64 - 1, 3], "ids")[0].rows([-1, 3], "ids").tolist() == [-1, 0]
+
+
+@pytest.mark.parametrize("values", [[1, "a"], ["a", None], [1, np.nan], [1, 2.5], ["a", np.nan]])
+def test_a_bad_id_is_named_by_row(values):
+    with pytest.raises(ValueError, match=r"users .* row 1"):
+        IdMap.factorize(values, "users")
+
+
+def test_the_wrong_kind_of_id_is_an_error_not_a_miss():
+    mapping, _ = IdMap.factorize([1, 2], "users")
+    with pytest.raises(TypeError, match="must be integers"):
+        mapping.rows(["1"], "users")
+    with pytest.raises(TypeError, match="not bool"):
+        mapping.rows([True, False], "users")
+    with pytest.raises(KeyError, match="unknown id 9"):
+        mapping.known_rows([1, 9], "users")
