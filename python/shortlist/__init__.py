@@ -8,10 +8,12 @@ from types import ModuleType
 
 from shortlist._files import FileFormatError
 from shortlist._runtime import simd_level
+from shortlist._topk import topk
 
 __all__ = [
     "FileFormatError",
     "simd_level",
+    "topk",
 ]
 
 _SUBPACKAGES: set[str] = {
