@@ -52,7 +52,7 @@ def topk_table():
 
 def topk_worst_table():
     print_head("shape", "type", "order", "k", "shortlist, us", "NumPy, us", "ratio")
-    shapes = [(50,), (2000, 8), (300, 100), (10, 3000), (200_000,)]
+    shapes = [(50,), (2000, 3), (2000, 8), (1000, 24), (300, 100), (10, 3000), (200_000,)]
     dtypes = ["float32", "float64", "uint8", "int16", "int32", "int64"]
     results = []
     for shape, dtype, pattern in itertools.product(shapes, dtypes, PATTERNS):

@@ -31,6 +31,13 @@ std::span<T> mutable_view(Array<T>& array) {
   return {array.mutable_data(), static_cast<size_t>(array.size())};
 }
 
+// Whether `object` is an aligned, C-ordered array, which a binding can take with no conversion.
+inline bool is_plain_array(py::handle object) {
+  constexpr int kPlain = int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+  return py::isinstance<py::array>(object) &&
+         (py::reinterpret_borrow<py::array>(object).flags() & kPlain) == kPlain;
+}
+
 // The public `threads=` argument, as team_size takes it.
 using Threads = std::optional<int64_t>;
 inline size_t requested(Threads threads) {

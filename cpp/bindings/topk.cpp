@@ -1,5 +1,6 @@
 #include "batch/topk.hpp"
 
+#include <utility>
 #include <vector>
 
 #include "bindings/common.hpp"
@@ -7,21 +8,37 @@
 namespace shortlist::bindings {
 namespace {
 
-Array<int64_t> select_top(const py::array& scores, size_t k, bool largest, Threads threads) {
-  std::vector<py::ssize_t> shape(scores.shape(), scores.shape() + scores.ndim());
-  const size_t length = shape.back();
-  shape.back() = k;
+std::optional<Scores> readable_scores(const py::array& array) {
+  const py::dtype type = array.dtype();
+  const size_t width = type.itemsize(), size = array.size();
+  if (array.ndim() == 0 || type.byteorder() == '>' || width > 8) return {};
+  if (width < 8 && static_cast<size_t>(array.shape(array.ndim() - 1)) > kLongestNarrowRow)
+    return {};
+  const char kind = type.kind();
+  using enum Scores::Kind;
+  if (kind == 'f' && width >= 4) return Scores{array.data(), size, width, real};
+  if (kind == 'i') return Scores{array.data(), size, width, signed_integer};
+  if (kind == 'u' || kind == 'b') return Scores{array.data(), size, width, unsigned_integer};
+  return {};
+}
+
+// Returns None where Python has to convert, or refuse, the scores or k.
+std::optional<Array<int64_t>> select_top(py::handle values, py::handle count, bool largest,
+                                         Threads threads) {
+  if (!is_plain_array(values) || !PyLong_CheckExact(count.ptr())) return {};
+  const auto array = py::reinterpret_borrow<py::array>(values);
+  const auto scores = readable_scores(array);
+  int overflow;  // gives -1
+  const long long k = PyLong_AsLongLongAndOverflow(count.ptr(), &overflow);
+  if (!scores || k < 0 || k > array.shape(array.ndim() - 1)) return {};
+
+  std::vector<py::ssize_t> shape(array.shape(), array.shape() + array.ndim());
+  const size_t length = std::exchange(shape.back(), k);
   Array<int64_t> best(std::move(shape));
-  const char kind = scores.dtype().kind();
-  const Scores all{scores.data(), static_cast<size_t>(scores.size()),
-                   static_cast<size_t>(scores.itemsize()),
-                   kind == 'f'   ? Scores::Kind::real
-                   : kind == 'i' ? Scores::Kind::signed_integer
-                                 : Scores::Kind::unsigned_integer};
   int64_t* const positions = best.mutable_data();
   {
     py::gil_scoped_release released;
-    topk(all, length, k, largest, requested(threads), positions);
+    topk(*scores, length, k, largest, requested(threads), positions);
   }
   return best;
 }

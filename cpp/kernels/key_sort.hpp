@@ -44,6 +44,13 @@ class KeySort {
   // Fills `best` with the positions of the highest of `count` keys, which are all at least `low`.
   // Overwrites `entries` and `spare`.
   static void sort(Entries entries, Entries spare, size_t count, Key low, std::span<int64_t> best) {
+    if (low != kLowest && count > 2 * best.size() + 16) {  // a surplus is mostly of ties with `low`
+      count = partition(entries, spare, count, low);
+      if (count < best.size()) {
+        std::copy_n(spare.positions, best.size() - count, best.begin() + count);
+        best = best.first(count);
+      }
+    }
     sort_part(entries, spare, count, low, kHighest, 2 * std::bit_width(count), best);
   }
 
@@ -115,16 +122,32 @@ class KeySort {
   [[gnu::noinline]] static void sort_short(Entries entries, size_t count, std::span<int64_t> best) {
     std::fill_n(entries.keys + count, 4, kLowest);
     alignas(Keys) Key ranks[kShortPart];
+    Keys rank_sums(0);
     for (size_t at = 0; at < count; at += kLanes) {
-      count_higher(simd::load(entries.keys + at), entries.keys, count).store_aligned(ranks + at);
+      const Keys places = simd::load(simd::kCounting<Key>.data()) + static_cast<Key>(at);
+      const Keys higher = count_higher(simd::load(entries.keys + at), entries.keys, count);
+      const Keys rank = xsimd::select(places < static_cast<Key>(count), higher, places);
+      rank.store_aligned(ranks + at);
+      rank_sums += places - rank;
     }
-    // Equal keys share a rank, and take the places from there on in turn.
-    uint8_t taken[kShortPart]{};
-    int64_t discarded;
-    for (size_t i = 0; i < count; ++i) {
-      const size_t place = ranks[i] + taken[ranks[i]]++;
-      *(place < best.size() ? best.data() + place : &discarded) = entries.positions[i];
+    const size_t tied_pairs = xsimd::reduce_add(rank_sums);
+    if (tied_pairs == count * (count - 1) / 2) {
+      std::copy_n(entries.positions, best.size(), best.begin());
+      return;
     }
+    if (tied_pairs > 0) {
+      // Equal keys share a rank, and take the places from there on in turn.
+      uint8_t taken[kShortPart]{};
+      for (size_t i = 0; i < count; ++i) ranks[i] += taken[ranks[i]]++;
+    }
+    int64_t sorted[kShortPart];
+    for (size_t i = 0; i < count; i += 2) {
+      const Key one = ranks[i], other = ranks[i + 1];
+      const Key positions[2]{entries.positions[i], entries.positions[i + 1]};
+      sorted[one] = positions[0];
+      sorted[other] = positions[1];
+    }
+    std::copy_n(sorted, best.size(), best.begin());
   }
 };
 

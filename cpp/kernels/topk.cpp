@@ -6,75 +6,75 @@
 // 3. The candidates are sorted.
 #include "kernels/topk.hpp"
 
-#include <cmath>
-
 #include "kernels/key_sort.hpp"
 
 namespace shortlist {
 namespace {
 
-// Reads scores of type T as integer keys, of which the highest is the best.
+constexpr size_t kWordBits = 64;
+
+// Scores of type T, seen as values of which the highest is the best. Each value has an integer key
+// in the same order, and NaN has the lowest key.
 template <class T>
-class KeyReader {
- public:
-  using Key = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
-  using Keys = simd::Vector<Key>;
-
-  KeyReader(const Scores& row, bool largest) : scores_(static_cast<const T*>(row.data)) {
-    if constexpr (kReal) {
-      flip_ = largest ? 0 : kLowest;
-    } else {
-      const bool is_unsigned = row.kind == Scores::Kind::unsigned_integer;
-      flip_ = (is_unsigned ? std::numeric_limits<T>::min() : 0) ^ (largest ? 0 : -1);
-    }
-  }
-
-  Keys keys(size_t at) const { return to_keys(values(scores_ + at), /*with_infinity=*/true); }
-
-  Keys first_keys(size_t count) const {
-    T padded[Keys::size]{};
-    std::copy_n(scores_, count, padded);
-    return to_keys(values(padded), /*with_infinity=*/true);
-  }
-
-  // Lanes that hold only NaN and the worst infinity give the lowest key.
-  Keys maxima(size_t at, size_t vectors) const {
-    Values best(kWorst);
-    for (size_t i = 0; i < vectors; ++i) {
-      best = simd::max_skipping_nan(best, values(scores_ + at + i * Keys::size));
-    }
-    return to_keys(best, /*with_infinity=*/false);
-  }
-
- private:
+struct Row {
   static constexpr bool kReal = std::is_floating_point_v<T>;
+  using Key = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
   using Value = std::conditional_t<kReal, T, Key>;
+  using Keys = simd::Vector<Key>;
   using Values = simd::Vector<Value>;
+  static constexpr size_t kLanes = Keys::size;
   static constexpr Key kLowest = std::numeric_limits<Key>::min();
   static constexpr Value kWorst = kReal ? -std::numeric_limits<Value>::infinity() : kLowest;
 
-  Values values(const T* from) const {
+  const T* scores;
+  size_t size;
+  Key flip;  // the bits that turn a score into its value
+
+  static Row from(const Scores& row, bool largest) {
+    Key flip = largest ? 0 : kReal ? kLowest : -1;
+    if constexpr (!kReal) {
+      if (row.kind == Scores::Kind::unsigned_integer) flip ^= std::numeric_limits<T>::min();
+    }
+    return {static_cast<const T*>(row.data), row.size, flip};
+  }
+
+  Key value_bits(size_t at) const { return std::bit_cast<Key>(Value{scores[at]}) ^ flip; }
+
+  Values values(size_t at) const {
     if constexpr (sizeof(T) < 4) {
-      return simd::load_widened(from) ^ flip_;
+      return simd::load_widened(scores + at) ^ flip;
     } else {
-      return xsimd::bitwise_cast<Value>(xsimd::bitwise_cast<Key>(simd::load(from)) ^ flip_);
+      return xsimd::bitwise_cast<Value>(xsimd::bitwise_cast<Key>(simd::load(scores + at)) ^ flip);
     }
   }
 
-  static Keys to_keys(Values values, [[maybe_unused]] bool with_infinity) {
+  // Bit i is for the score at `first + i`, where i is below `count`, at most kWordBits.
+  uint64_t reaching(Value bar, size_t first, size_t count) const {
+    uint64_t bits = 0;
+    size_t done = 0;
+    for (; done + kLanes <= count; done += kLanes) {
+      bits |= (values(first + done) >= bar).mask() << done;
+    }
+    if (done < count) {
+      bits |= (values(first + count - kLanes) >= bar).mask() >> (done + kLanes - count) << done;
+    }
+    return bits;
+  }
+
+  // Floats go from sign and magnitude to two's complement, where both zeros are one key.
+  static Keys to_keys(Values values) {
     if constexpr (kReal) {
-      // From sign and magnitude to two's complement, where both zeros are one key.
       const Keys bits = xsimd::bitwise_cast<Key>(values);
       const Keys keys = xsimd::select(bits < Key{0}, kLowest - bits, bits);
-      const auto ranked = with_infinity ? values >= kWorst : values > kWorst;
-      return xsimd::select(xsimd::batch_bool_cast<Key>(ranked), keys, Keys(kLowest));
+      return xsimd::select(xsimd::batch_bool_cast<Key>(values >= kWorst), keys, Keys(kLowest));
     } else {
       return values;
     }
   }
 
-  const T* scores_;
-  Key flip_;
+  static Value to_value(Key key) {
+    return std::bit_cast<Value>(kReal && key < 0 ? kLowest - key : key);
+  }
 };
 
 // A key that at least `k` of `keys` reach, and few more unless they tie.
@@ -109,85 +109,179 @@ Key bar_reached_by(size_t k, const Key* keys, size_t count) {
   return low;
 }
 
-template <class Key>
-struct Shortlisted {
-  Key bar;
-  size_t block_size;
-  std::span<const Key> blocks;  // the whole blocks that reach the bar
-  size_t rest;                  // where the whole blocks end
-};
+size_t fold_count(size_t k, size_t lanes) { return (3 * k + lanes - 1) / lanes; }
 
-template <class Reader, class Key = typename Reader::Key>
-Shortlisted<Key> shortlist_blocks(const Reader reader, size_t size, size_t k, Scratch& scratch) {
-  constexpr size_t kLanes = simd::Vector<Key>::size;
-  if (size < 3 * k + 2 * kLanes) return {KeySort<Key>::kLowest, 0, {}, 0};
-
-  // Deeper blocks leave fewer maxima to search, and more scores to read again.
-  const size_t depth = std::sqrt(static_cast<float>(size) / static_cast<float>(k * kLanes)) + 1;
-  const size_t blocks = size / (depth * kLanes);
-  // Maxima of maxima give nearly as high a bar, for a shorter search.
-  const size_t folds = std::min(blocks, (3 * k + kLanes - 1) / kLanes);
-  if (folds * kLanes < k) return {KeySort<Key>::kLowest, 0, {}, 0};
-  Key* const maxima = scratch.room_for<Key>((blocks + folds) * kLanes + blocks);
-  Key* const folded = maxima + blocks * kLanes;
-  Key* const chosen = folded + folds * kLanes;
-
-  for (size_t block = 0, fold = 0; block < blocks; ++block) {
-    auto best = reader.maxima(block * depth * kLanes, depth);
-    best.store_aligned(maxima + block * kLanes);
-    if (block >= folds) best = xsimd::max(best, simd::load(folded + fold * kLanes));
-    best.store_aligned(folded + fold * kLanes);
-    fold = fold + 1 == folds ? 0 : fold + 1;
+// Folds the row into about 3k maxima, each of different scores, and finds a bar that k reach.
+template <class T, class Key>
+Key find_bar(const Row<T> row, size_t k, Key* folded) {
+  constexpr size_t kLanes = Row<T>::kLanes;
+  const size_t width = fold_count(k, kLanes) * kLanes;
+  for (size_t fold = 0; fold < width; fold += kLanes) {
+    typename Row<T>::Values best(Row<T>::kWorst);
+    for (size_t at = fold; at + kLanes <= row.size; at += width) {
+      best = simd::max_skipping_nan(best, row.values(at));
+    }
+    Row<T>::to_keys(best).store_aligned(folded + fold);
   }
-  const Key bar = bar_reached_by(k, folded, folds * kLanes);
-  size_t count = 0;
-  for (size_t block = 0; block < blocks; ++block) {
-    chosen[count] = block;
-    count += xsimd::any(simd::load(maxima + block * kLanes) >= bar);
-  }
-  return {bar, depth * kLanes, {chosen, count}, blocks * depth * kLanes};
+  return bar_reached_by(k, folded, width);
+}
+
+// Quicker than filling vectors, for one winner among a few scores.
+template <class T>
+size_t best_of_few(const Row<T> row) {
+  using Value = typename Row<T>::Value;
+  const auto value = [&](size_t at) { return std::bit_cast<Value>(row.value_bits(at)); };
+  Value highest = Row<T>::kWorst;
+  for (size_t at = 0; at < row.size; ++at) highest = value(at) > highest ? value(at) : highest;
+  size_t best = 0;
+  for (size_t at = row.size; at-- > 0;) best = value(at) == highest ? at : best;
+  return best;
 }
 
 template <class T>
-void select_best(const Scores& row, bool largest, std::span<int64_t> best, TopkScratch& scratch) {
-  using Key = typename KeyReader<T>::Key;
+class Selection {
+  using Key = typename Row<T>::Key;
+  using Value = typename Row<T>::Value;
   using Sort = KeySort<Key>;
-  constexpr size_t kLanes = Sort::kLanes;
-  static constexpr Key kLaneNumbers[16]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  const KeyReader<T> reader(row, largest);
-  const size_t size = row.size, k = best.size();
-  const Shortlisted<Key> listed = shortlist_blocks(reader, size, k, scratch.maxima);
+  static constexpr size_t kLanes = Sort::kLanes;
 
-  const size_t room =
-      listed.blocks.size() * listed.block_size + size - listed.rest + Sort::kPadding;
-  Key* const memory = scratch.candidates.room_for<Key>(4 * room);
-  const typename Sort::Entries found{memory, memory + room};
-  size_t count = 0;
-  Key bar = listed.bar;
-  const auto collect = [&](size_t at, simd::Vector<Key> keys, uint32_t lanes) {
-    const auto positions = simd::load(kLaneNumbers) + static_cast<Key>(at);
-    count = found.append(count, keys, positions, (keys >= bar).mask() & lanes);
-  };
-  for (const size_t block : listed.blocks) {
-    const size_t begin = block * listed.block_size;
-    for (size_t at = begin; at < begin + listed.block_size; at += kLanes) {
-      collect(at, reader.keys(at), Sort::kAllLanes);
+ public:
+  static void run(const Scores& scores, bool largest, std::span<int64_t> best,
+                  TopkScratch& scratch) {
+    const auto row = Row<T>::from(scores, largest);
+    if (best.size() == 1 && row.size < 32) {
+      best[0] = best_of_few(row);
+      return;
     }
-    if (count >= k) {  // from here on, a score that only ties with the bar loses
-      if (listed.bar == Sort::kHighest) break;
-      bar = listed.bar + 1;
+    Selection selection(row, best.size(), scratch);
+    if (!selection.collect_best()) selection.collect_all();
+    Sort::sort(selection.found_, selection.spare_, selection.count_, selection.bar_, best);
+  }
+
+ private:
+  Selection(Row<T> row, size_t k, TopkScratch& scratch) : row_(row), k_(k), scratch_(scratch) {}
+
+  void make_room(size_t count) {
+    const size_t room = (count / Sort::kPadding + 2) * Sort::kPadding;
+    Key* const memory = scratch_.candidates.room_for<Key>(4 * room);
+    found_ = {memory, memory + room};
+    spare_ = found_.from(2 * room);
+  }
+
+  void collect_all() {
+    const Row<T> row = row_;
+    make_room(row.size);
+    count_ = row.size;
+    bar_ = Sort::kLowest;
+    size_t at = 0;
+    for (; at + kLanes <= row.size; at += kLanes) {
+      Row<T>::to_keys(row.values(at)).store_aligned(found_.keys + at);
+    }
+    for (size_t i = 0; i < row.size; i += kLanes) {
+      (simd::load(simd::kCounting<Key>.data()) + static_cast<Key>(i))
+          .store_aligned(found_.positions + i);
+    }
+    fetch_keys(at);
+  }
+
+  // Collects the scores that reach a bar. Returns false where no bar would rule out enough.
+  bool collect_best() {
+    const Row<T> row = row_;
+    const size_t folded_size = fold_count(k_, kLanes) * kLanes;
+    if (row.size < folded_size + kLanes) return false;
+
+    // Longer blocks leave fewer maxima to search, and more scores to read again. With few scores
+    // for each winner, most blocks would be read again, and none are formed.
+    const int balance = (std::bit_width(row.size * kLanes) - std::bit_width(k_)) / 2;
+    const size_t block_size = std::max(kWordBits, size_t{1} << balance);
+    const size_t blocks = row.size >= 96 * k_ + 256 ? row.size >> std::countr_zero(block_size) : 0;
+    Key* const folded = scratch_.maxima.room_for<Key>(folded_size + blocks * kLanes);
+    const Row<Value> maxima = block_maxima(blocks, block_size, folded + folded_size);
+    bar_ = blocks ? find_bar(maxima, k_, folded) : find_bar(row, k_, folded);
+    // A lane of NaN has the maximum -inf, which its scores do not reach.
+    if (Row<T>::kReal && !(Row<T>::to_value(bar_) > Row<T>::kWorst)) return false;
+
+    mark_and_list(maxima, block_size);
+    fetch_keys(0);
+    return true;
+  }
+
+  Row<Value> block_maxima(size_t blocks, size_t block_size, void* memory) const {
+    const Row<T> row = row_;
+    Value* const maxima = static_cast<Value*>(memory);
+    for (size_t block = 0, at = 0; block < blocks; ++block) {
+      typename Row<T>::Values best(Row<T>::kWorst);
+      for (const size_t end = at + block_size; at < end; at += kWordBits) {
+        for (size_t i = 0; i < kWordBits; i += kLanes) {
+          best = simd::max_skipping_nan(best, row.values(at + i));
+        }
+      }
+      best.store_aligned(maxima + block * kLanes);
+    }
+    return {maxima, blocks * kLanes, 0};
+  }
+
+  // Marks the candidates in words of bits, then lists their positions. Doing both in one loop is
+  // slower: its loads wait for stores whose addresses depend on earlier loads.
+  void mark_and_list(const Row<Value> maxima, size_t block_size) {
+    struct Marks {
+      uint64_t bits;
+      size_t first;
+    };
+    const Row<T> row = row_;
+    Marks* const marks = scratch_.marks.room_for<Marks>(row.size / kWordBits + 1);
+    size_t words = 0, count = 0;
+    Value bar = Row<T>::to_value(bar_);
+    const auto mark = [&](size_t first, size_t length) {
+      marks[words] = {row.reaching(bar, first, length), first};
+      count += std::popcount(marks[words++].bits);
+      // From here on, a score that only ties with the bar loses.
+      if (count >= k_ && bar_ < Sort::kHighest) [[unlikely]] {
+        bar = Row<T>::to_value(bar_ + 1);
+      }
+    };
+    const size_t blocks = maxima.size / kLanes;
+    for (size_t group = 0; group < blocks; group += kWordBits) {
+      uint64_t reached = 0;
+      for (size_t i = std::min(kWordBits, blocks - group); i-- > 0;) {
+        reached = 2 * reached + xsimd::any(simd::load(maxima.scores + (group + i) * kLanes) >= bar);
+      }
+      for (; reached; reached &= reached - 1) {
+        const size_t begin = (group + std::countr_zero(reached)) * block_size;
+        for (size_t at = begin; at < begin + block_size; at += kWordBits) mark(at, kWordBits);
+      }
+    }
+    size_t at = blocks * block_size;
+    for (; at + kWordBits <= row.size; at += kWordBits) mark(at, kWordBits);
+    if (at < row.size) mark(at, row.size - at);
+
+    make_room(count);
+    count_ = count;
+    Key* positions = found_.positions;
+    for (const auto [bits, first] : std::span(marks, words)) {
+      simd::store_set_bits(positions, bits, static_cast<Key>(first));
+      positions += std::popcount(bits);
     }
   }
-  size_t at = listed.rest;
-  for (; at + kLanes <= size; at += kLanes) collect(at, reader.keys(at), Sort::kAllLanes);
-  if (size < kLanes) {
-    collect(0, reader.first_keys(size), (1u << size) - 1);
-  } else if (at < size) {
-    const size_t last = size - kLanes;
-    collect(last, reader.keys(last), Sort::kAllLanes << (at - last));
+
+  // Fills in the keys of the entries from `first` on.
+  void fetch_keys(size_t first) {
+    const Row<T> row = row_;
+    const auto [keys, positions] = found_;
+    const size_t count = count_;
+    for (size_t i = first; i < count; ++i) keys[i] = row.value_bits(positions[i]);
+    for (size_t i = first; Row<T>::kReal && i < count; i += kLanes) {
+      Row<T>::to_keys(xsimd::bitwise_cast<Value>(simd::load(keys + i))).store_aligned(keys + i);
+    }
   }
-  Sort::sort(found, found.from(2 * room), count, listed.bar, best);
-}
+
+  const Row<T> row_;
+  const size_t k_;
+  TopkScratch& scratch_;
+  typename Sort::Entries found_, spare_;
+  size_t count_;
+  Key bar_;
+};
 
 }  // namespace
 
@@ -195,10 +289,10 @@ template <simd::Level>
 void topk_row(const Scores& row, bool largest, std::span<int64_t> best, TopkScratch& scratch) {
   if (best.empty()) return;
   const bool real = row.kind == Scores::Kind::real;
-  const auto select = row.width == 8   ? (real ? select_best<double> : select_best<int64_t>)
-                      : row.width == 4 ? (real ? select_best<float> : select_best<int32_t>)
-                      : row.width == 2 ? select_best<int16_t>
-                                       : select_best<int8_t>;
+  const auto select = row.width == 8   ? (real ? Selection<double>::run : Selection<int64_t>::run)
+                      : row.width == 4 ? (real ? Selection<float>::run : Selection<int32_t>::run)
+                      : row.width == 2 ? Selection<int16_t>::run
+                                       : Selection<int8_t>::run;
   select(row, largest, best, scratch);
 }
 

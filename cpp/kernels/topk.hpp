@@ -34,7 +34,7 @@ struct Scores {
 inline constexpr size_t kLongestNarrowRow = INT32_MAX - 64;
 
 struct TopkScratch {
-  Scratch maxima, candidates;
+  Scratch maxima, marks, candidates;
 };
 
 // Fills `best`, which is no longer than `row`, with the positions of the largest or smallest

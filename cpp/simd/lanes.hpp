@@ -1,12 +1,27 @@
 // Lane operations that xsimd lacks, or defines differently on each instruction set.
 #pragma once
 
+#include <bit>
 #include <type_traits>
 
 #include "simd/compress.hpp"
 
 namespace shortlist::simd {
 inline namespace SHORTLIST_LEVEL {
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr size_t kRegisters = 32;
+#else
+inline constexpr size_t kRegisters = 16;
+#endif
+
+// 0, 1, 2, ...
+template <class T>
+inline constexpr auto kCounting = [] {
+  std::array<T, Vector<T>::size> numbers{};
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = i;
+  return numbers;
+}();
 
 // The lane-wise maximum, which passes over a NaN in `values`. `best` holds none.
 template <class T>
@@ -39,6 +54,25 @@ inline void store_compressed(int64_t* to, Vector<int64_t> values, uint32_t mask)
 #endif
 }
 
+// Stores `first + i` for each set bit i, lowest first. May write up to a vector more, or 4 values.
+template <class T>
+void store_set_bits(T* to, uint64_t bits, T first) {
+#if defined(__AVX512F__)
+  __m512i packed = _mm512_maskz_compress_epi8(bits, load(kCounting<uint8_t>.data()));
+  for (const T* const end = to + std::popcount(bits);;) {
+    const __m128i low = _mm512_castsi512_si128(packed);
+    const Vector<T> wide = sizeof(T) == 4 ? _mm512_cvtepu8_epi32(low) : _mm512_cvtepu8_epi64(low);
+    (wide + first).store_unaligned(to);
+    if ((to += Vector<T>::size) >= end) break;
+    packed = _mm512_alignr_epi64(packed, packed, sizeof(T) == 4 ? 2 : 1);
+  }
+#else
+  do {  // four at a time, so that the branch is predictable when few are set
+    for (size_t i = 0; i < 4; ++i, bits &= bits - 1) *to++ = first + std::countr_zero(bits);
+  } while (bits);
+#endif
+}
+
 // Loads narrow integers into 32-bit lanes.
 template <class T>
   requires(std::is_same_v<T, int8_t> || std::is_same_v<T, int16_t>)
@@ -52,6 +86,45 @@ Ints load_widened(const T* from) {
   return sizeof(T) == 1 ? _mm256_cvtepi8_epi32(narrow) : _mm256_cvtepi16_epi32(narrow);
 #else
   return Ints(from[0], from[1], from[2], from[3]);
+#endif
+}
+
+// Lane i of the result is the sum of the lanes of vectors[i]. Overwrites the kLanes vectors.
+inline Floats sum_each(Floats* vectors) {
+#if defined(__AVX512F__)
+  // xsimd::haddp gives wrong sums at this level.
+  const Ints even = lane_numbers() << 1, odd = even + 1;
+#pragma GCC unroll 4
+  for (size_t left = 8; left > 0; left /= 2) {
+    for (size_t i = 0; i < left; ++i) {
+      const Floats one = vectors[2 * i], other = vectors[2 * i + 1];
+      vectors[i] = _mm512_add_ps(_mm512_permutex2var_ps(one, even, other),
+                                 _mm512_permutex2var_ps(one, odd, other));
+    }
+  }
+  return vectors[0];
+#else
+  return xsimd::haddp(vectors);
+#endif
+}
+
+// Transposes kLanes vectors in place.
+inline void transpose(Floats* square) {
+#if defined(__AVX512F__)
+  // xsimd goes through memory here. Four rounds of interleaving take each lane to its place.
+  const Ints lanes = lane_numbers();
+  const Ints low = (lanes >> 1) | (lanes & 1) << 4, high = low + 8;
+#pragma GCC unroll 4
+  for (int round = 0; round < 4; ++round) {
+    Floats mixed[kLanes];
+    for (size_t i = 0; i < 8; ++i) {
+      mixed[2 * i] = _mm512_permutex2var_ps(square[i], low, square[i + 8]);
+      mixed[2 * i + 1] = _mm512_permutex2var_ps(square[i], high, square[i + 8]);
+    }
+    for (size_t i = 0; i < kLanes; ++i) square[i] = mixed[i];
+  }
+#else
+  xsimd::transpose(square, square + kLanes);
 #endif
 }
 

@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 from shortlist import _native
 from shortlist._arrays import as_count, as_numbers
 
-_NATIVE_TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
-
 
 def topk(
     scores: ArrayLike, k: int, largest: bool = True, threads: int | None = None
@@ -42,21 +40,21 @@ def topk(
     array([[1, 2],
            [0, 2]])
     """
-    array = scores if type(scores) is np.ndarray else as_numbers(scores, "scores")
-    if not array.ndim:
-        raise ValueError("scores must be an array, not a single number")
-    length = array.shape[-1]
-    if type(k) is not int or not 0 <= k <= length:
-        k = as_count(k, "k", least=0, most=length)
-    flags = array.flags
-    ready = flags.c_contiguous and flags.aligned and array.dtype in _NATIVE_TYPES
-    if not ready or length > _native.LONGEST_NARROW_ROW:
-        array = _for_kernel(as_numbers(array, "scores"))
-    return _native.topk(array, k, largest, threads)
+    # Most input is ready for the kernel, and checks made here would take as long as a short row.
+    best = _native.topk(scores, k, largest, threads)
+    if best is None:
+        array = _for_kernel(as_numbers(scores, "scores"))
+        best = _native.topk(
+            array, as_count(k, "k", least=0, most=array.shape[-1]), largest, threads
+        )
+        assert best is not None
+    return best
 
 
 def _for_kernel(array: NDArray[Any]) -> NDArray[Any]:
     """Convert scores to a type and layout that the kernel reads, keeping their order."""
+    if not array.ndim:
+        raise ValueError("scores must be an array, not a single number")
     if array.itemsize > 8:
         raise TypeError(f"scores must have at most 64 bits, not be {array.dtype}")
     dtype = array.dtype.newbyteorder("=")
