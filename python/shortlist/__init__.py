@@ -7,11 +7,13 @@ import importlib
 from types import ModuleType
 
 from shortlist._files import FileFormatError
+from shortlist._hash import hyperplane_hash
 from shortlist._runtime import simd_level
 from shortlist._topk import topk
 
 __all__ = [
     "FileFormatError",
+    "hyperplane_hash",
     "simd_level",
     "topk",
 ]

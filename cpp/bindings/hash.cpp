@@ -1,0 +1,45 @@
+#include "batch/hash.hpp"
+
+#include "bindings/common.hpp"
+
+namespace shortlist::bindings {
+namespace {
+
+std::optional<Array<float>> plain_floats(py::handle object) {
+  if (!is_plain_array(object) || !py::isinstance<Array<float>>(object)) return {};
+  return py::reinterpret_borrow<Array<float>>(object);
+}
+
+// Returns None where Python has to convert the arrays, or say what is wrong with them.
+std::optional<Array<uint8_t>> hash(py::handle given_vectors, py::handle given_planes,
+                                   py::handle given_bias, Threads threads) {
+  const auto vectors = plain_floats(given_vectors), normals = plain_floats(given_planes);
+  const auto bias = plain_floats(given_bias);
+  if (!vectors || !normals || normals->ndim() != 2) return {};
+  const bool batch = vectors->ndim() == 2;
+  if ((!batch && vectors->ndim() != 1) || vectors->shape(batch) != normals->shape(1)) return {};
+  if (!given_bias.is_none() && !(bias && bias->ndim() == 1 && bias->size() == normals->shape(0))) {
+    return {};
+  }
+  const Hyperplanes planes{normals->data(), bias ? bias->data() : nullptr,
+                           static_cast<size_t>(normals->shape(0)),
+                           static_cast<size_t>(normals->shape(1))};
+  const size_t rows = batch ? vectors->shape(0) : 1;
+  auto codes =
+      batch ? Array<uint8_t>({rows, planes.code_bytes()}) : Array<uint8_t>(planes.code_bytes());
+  uint8_t* const bytes = codes.mutable_data();
+  bool finite;
+  {
+    py::gil_scoped_release released;
+    finite = hyperplane_hash(planes, vectors->data(), rows, requested(threads), bytes);
+  }
+  if (!finite) return {};
+  return codes;
+}
+
+const Registration registration([](py::module_& module) {
+  module.def("hyperplane_hash", hash, "vectors"_a, "planes"_a, "bias"_a, "threads"_a);
+});
+
+}  // namespace
+}  // namespace shortlist::bindings

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import shortlist as sl
+from oracles.hash import hyperplane_hash as oracle
+from oracles.hash import margins
+
+pytestmark = pytest.mark.emulated
+
+
+def gaussian(rows, dim, bits, dtype=np.float32):
+    rng = np.random.default_rng([rows, dim, bits])
+    return [rng.standard_normal(shape, dtype) for shape in ((rows, dim), (bits, dim), bits)]
+
+
+def check_outside_band(given, band):
+    values, sizes = margins(*given)
+    bits = np.unpackbits(sl.hyperplane_hash(*given), axis=-1, count=values.shape[-1])
+    assert ((bits == (values > 0)) | (np.abs(values) < band * sizes)).all()
+
+
+@given(data=st.data(), rows=st.integers(0, 14), dim=st.integers(0, 40), bits=st.integers(0, 70))
+def test_any_finite_floats_match_the_oracle(simd_level, data, rows, dim, bits):
+    finite = st.floats(width=32, allow_nan=False, allow_infinity=False)
+    shapes = [(rows, dim), (bits, dim), bits]
+    given = [data.draw(arrays(np.float32, shape, elements=finite)) for shape in shapes]
+    check_outside_band(given, band=dim * 2.0**-52)
+
+
+@pytest.mark.parametrize("rows", [1, 7])
+def test_every_size_around_the_vector_widths(simd_level, rows):
+    sizes = [(dim, 19) for dim in range(1, 68)] + [(21, bits) for bits in range(1, 132)]
+    for dim, bits in sizes:
+        vectors, planes, bias = gaussian(rows, dim, bits)
+        for given in ((vectors, planes, bias), (vectors, planes)):
+            assert np.array_equal(sl.hyperplane_hash(*given), oracle(*given)), (dim, bits)
+
+
+def test_every_number_of_rows_around_the_tiles(simd_level):
+    for rows in [*range(20), 95, 96, 97, 200]:
+        given = gaussian(rows, 33, 70)
+        assert np.array_equal(sl.hyperplane_hash(*given), oracle(*given)), rows
+
+
+@pytest.mark.parametrize("scale", [1, 1e-25, 1e25])
+def test_vectors_that_nearly_lie_on_the_planes(simd_level, scale):
+    """Here float32 sums get about half of the signs wrong."""
+    vectors, planes, _ = gaussian(12, 200, 40, np.float64)
+    vectors -= vectors @ np.linalg.pinv(planes) @ planes
+    vectors, planes = (np.float32(scale * array) for array in (vectors, planes))
+    expected = oracle(vectors, planes)
+    assert np.array_equal(sl.hyperplane_hash(vectors, planes), expected)
+    assert np.array_equal([sl.hyperplane_hash(row, planes) for row in vectors], expected)
+
+
+def test_float64_input_matches_outside_the_stated_band(simd_level):
+    vectors, planes, bias = gaussian(30, 64, 24, np.float64)
+    targets = np.geomspace(1e-9, 1e-3, 30)[:, None]
+    vectors -= (vectors @ planes.T + bias - targets) @ np.linalg.pinv(planes).T
+    check_outside_band((vectors, planes, bias), band=2.0**-22)
+
+
+def test_a_vector_on_the_plane_gets_zero():
+    assert sl.hyperplane_hash([1, -1], [[1, 1], [1, 0], [1, 0]], [0, -1, 0]).tolist() == [
+        0b00100000
+    ]
+
+
+@pytest.mark.threads
+def test_any_thread_count_gives_the_same_result():
+    given = gaussian(3001, 128, 130)
+    for threads in (1, 2, 3):
+        assert np.array_equal(sl.hyperplane_hash(*given, threads=threads), oracle(*given))
+
+
+def test_any_layout_gives_the_result_of_a_plain_copy():
+    vectors, planes, bias = gaussian(9, 20, 12)
+    views = [np.asfortranarray(vectors), vectors[::-2], vectors.astype(">f4"), vectors.tolist()]
+    for view in [*views, vectors.astype(np.float16), (9 * vectors).astype(np.int8)]:
+        expected = oracle(view, planes[::-1], bias)
+        assert np.array_equal(sl.hyperplane_hash(view, planes[::-1], bias), expected)
+
+
+@pytest.mark.parametrize("rows", [3, 40])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("vectors", np.nan), ("vectors", -np.inf), ("planes", np.inf), ("bias", np.nan)],
+)
+def test_a_value_that_is_not_finite_is_named(simd_level, rows, name, value):
+    given = dict(zip(("vectors", "planes", "bias"), gaussian(rows, 20, 12), strict=True))
+    given[name].reshape(len(given[name]), -1)[2, -1] = value
+    with pytest.raises(ValueError, match=f"{name} has a NaN or an infinity in row 2"):
+        sl.hyperplane_hash(**given)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ([(2, 3), (4, 5)], "3 dimensions, but planes have 5"),
+        ([(2, 3), (4, 3), (5,)], "5 values for 4 planes"),
+        ([(2, 3), (3,)], "planes must be 2-D"),
+        ([(2, 3, 3), (4, 3)], "vectors must be 1-D or 2-D"),
+    ],
+)
+def test_shapes_that_do_not_fit_are_named(shapes, message):
+    with pytest.raises(ValueError, match=message):
+        sl.hyperplane_hash(*(np.ones(shape, np.float32) for shape in shapes))
