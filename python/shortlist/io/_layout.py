@@ -1,0 +1,119 @@
+"""Where the table is in a delimited text file, judged from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+SAMPLE_LINES = 200
+# A comma also turns up inside numbers, and a space inside anything, so they are tried last.
+_DELIMITERS = "\t;|, "
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)|\[.*\]", re.I | re.S)
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    decimal: str
+    skipped_lines: int  # titles and the header
+    names: list[str] | None
+    fields: int  # on each line, with the empty ones that a spreadsheet leaves at its end
+    width: int  # without them
+    has_rows: bool
+
+
+class _Row(NamedTuple):
+    first_line: int
+    end_line: int
+    fields: int
+    cells: list[str]  # up to the last that is filled
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def find_layout(
+    lines: Sequence[str], delimiter: str | None, header: bool | None, decimal: str | None
+) -> Layout:
+    """Work out whichever of the options are None."""
+    for tried in delimiter or _DELIMITERS + ",":  # a table of one column ends at the comma
+        rows = _filled_rows(lines, tried)
+        if _usual([len(row.cells) for row in rows]) > 1:
+            break
+    if not rows:
+        raise ValueError("it is empty")
+    rows = rows[_title_rows(rows) :]
+    top = rows[0]
+    if header is None:
+        header = _is_header(top.cells, [row.cells for row in rows[1:]])
+    body = rows[1:] if header else rows
+    if decimal is None:
+        commas = (cell for row in body for cell in row.cells if _DECIMAL_COMMA.fullmatch(cell))
+        decimal = "," if any(not _THOUSANDS.fullmatch(cell) for cell in commas) else "."
+    fields = _usual([row.fields for row in body or rows])
+    width = min(fields, max(len(row.cells) for row in rows))
+    if not header:
+        return Layout(tried, decimal, top.first_line, None, fields, width, True)
+    if len(top.cells) > fields or top.fields < width:
+        raise ValueError(f"its header has {len(top.cells)} fields, but its rows have {fields}")
+    names = top.cells + [""] * (width - len(top.cells))
+    return Layout(
+        tried, decimal, top.end_line, names, fields, width, bool(body) or len(lines) == SAMPLE_LINES
+    )
+
+
+def _filled_rows(lines: Sequence[str], delimiter: str) -> list[_Row]:
+    reader = csv.reader(lines, delimiter=delimiter)
+    rows, line = [], 0
+    try:
+        for fields in reader:
+            cells = [field.strip() for field in fields]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                rows.append(_Row(line, reader.line_num, len(fields), cells))
+            line = reader.line_num
+    except csv.Error:  # with the wrong delimiter, a line can be too long for one field
+        pass
+    return rows
+
+
+def _usual(counts: list[int]) -> int:
+    """Return the commonest count. The later rows decide a tie, since titles come first."""
+    return Counter(reversed(counts)).most_common(1)[0][0] if counts else 0
+
+
+def _title_rows(rows: list[_Row]) -> int:
+    """Count the leading rows of text that are too short to be the header or data."""
+    usual = _usual([len(row.cells) for row in rows])
+    full = next(at for at, row in enumerate(rows) if len(row.cells) >= usual)
+    header_follows = not any(map(is_number, rows[full].cells))
+    for at, row in enumerate(rows[:full]):
+        mostly_filled = 2 * len(row.cells) > usual and row.fields >= usual
+        if not header_follows and (mostly_filled or is_number(row.cells[0])):
+            return at  # its last cells are empty
+    return full
+
+
+def _is_header(top: list[str], below: list[list[str]]) -> bool:
+    """Tell a header by its holding no number, or only the numbers of its columns."""
+    numbers = [cell for cell in top if is_number(cell)]
+    if not numbers:
+        return True
+    counting = [[str(first + at) for at in range(len(numbers))] for first in (0, 1)]
+    numbered = len(numbers) > 1 and numbers in counting
+    for at, cell in enumerate(top):
+        column = [row[at] for row in below if at < len(row) and row[at]]
+        if column and all(map(is_number, column)) and not is_number(cell):
+            if numbered:
+                return True
+            if cell.upper() not in ("", "NA", "N/A", "NULL"):
+                raise ValueError(f"its first row has {cell!r} above numbers: pass header=")
+    if numbered and top == counting[0]:  # the default names of a data frame's columns
+        if all(cell.isdigit() for row in below for cell in row):
+            raise ValueError("its first row, 0, 1, ..., may be a header or data: pass header=")
+        return True
+    return False

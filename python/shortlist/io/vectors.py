@@ -1,0 +1,268 @@
+"""Matrices of vectors, from the formats that they are published in."""
+
+import os
+import re
+import sys
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortlist._arrays import as_count
+from shortlist._runtime import import_extra
+from shortlist.io._layout import is_number
+from shortlist.io.tables import Column, PathLike, Table, iter_table, reading
+
+Blocks = Iterator[NDArray[Any]]
+
+_RECORDS = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}  # each row follows its length
+_MATRICES = {
+    ".fbin": "<f4",
+    ".ibin": "<i4",
+    ".u8bin": "u1",
+    ".i8bin": "i1",
+}  # rows follow the shape
+_HDF5 = (".hdf5", ".h5")
+_ARRAYS = (".npy", ".npz", *_RECORDS, *_MATRICES, *_HDF5)
+_TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
+_ID_NAME = re.compile(
+    r"(?i:|id|index|label|key|unnamed: 0|__index_level_0__|.*[\W_]id)|.*[a-z]I[dD]"
+)
+
+
+def read_vectors(
+    path: PathLike,
+    *,
+    key: str | None = None,
+    columns: Column | Iterable[Column] | None = None,
+    **table_options: Any,
+) -> NDArray[Any]:
+    """Read a file of vectors, whose format its name gives.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A .npy, .npz, .fvecs, .ivecs, .bvecs, .fbin, .ibin, .u8bin, .i8bin, .hdf5, .parquet, .csv,
+        .tsv or .txt file.
+    key : str, optional
+        The array in a .npz or HDF5 file. By default the only one, or ``"train"``.
+    columns : str, int or a sequence of them, optional
+        The columns of a table that hold the vectors. By default, the column of lists; else those
+        with numbered names, like ``d0, d1, ...``; else all but ids and text.
+    **table_options
+        As for `read_table`.
+
+    Returns
+    -------
+    ndarray of shape (n, dim)
+        In the file's own type; float64 from a table's separate columns, or from text.
+
+    Examples
+    --------
+    >>> np.savez("vectors.npz", train=np.eye(3), test=np.ones((2, 3)))
+    >>> sl.io.read_vectors("vectors.npz", key="test").shape
+    (2, 3)
+    """
+    blocks = list(
+        iter_vectors(path, block_rows=sys.maxsize, key=key, columns=columns, **table_options)
+    )
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def iter_vectors(
+    path: PathLike,
+    *,
+    block_rows: int = 16_384,
+    key: str | None = None,
+    columns: Column | Iterable[Column] | None = None,
+    **table_options: Any,
+) -> Blocks:
+    """Like `read_vectors`, at most `block_rows` at a time. A file with no rows gives one block."""
+    block_rows = as_count(block_rows, "block_rows")
+    name = Path(path).name.lower()
+    is_table = re.sub(r"\.(gz|bz2|xz)$", "", name).endswith(_TABLES)
+    if not is_table and not name.endswith(_ARRAYS):
+        raise ValueError(f"cannot tell the format of {path}: use {', '.join(_ARRAYS + _TABLES)}")
+    if key is not None and not name.endswith((".npz", *_HDF5)):
+        raise ValueError(f"key applies to .npz and HDF5 files, not to {path}")
+    if is_table:
+        return _table_blocks(path, block_rows, columns, table_options)
+    if columns is not None or table_options:
+        raise ValueError(f"{next(iter(table_options), 'columns')} applies to tables, not to {path}")
+    return _array_blocks(path, block_rows, key)
+
+
+def _array_blocks(path: PathLike, block_rows: int, key: str | None) -> Blocks:
+    suffix = Path(path).suffix.lower()
+    with open(path, "rb") as stream, reading(path):
+        size = os.fstat(stream.fileno()).st_size
+        if suffix in _HDF5:
+            yield from _hdf5_blocks(stream, block_rows, key)
+        elif suffix == ".npz":
+            yield from _npz_blocks(stream, block_rows, key)
+        elif suffix == ".npy":
+            yield from _npy_blocks(stream, size, block_rows)
+        elif suffix in _RECORDS:
+            yield from _record_blocks(stream, size, np.dtype(_RECORDS[suffix]), block_rows)
+        else:
+            shape = _read_block(stream, (2,), np.dtype("<u4")).tolist()
+            yield from _raw_blocks(stream, size, shape, np.dtype(_MATRICES[suffix]), block_rows)
+
+
+def _spans(rows: int, block_rows: int) -> Iterator[tuple[int, int]]:
+    return ((start, min(rows, start + block_rows)) for start in range(0, rows or 1, block_rows))
+
+
+def _require_matrix(shape: Collection[int], dtype: np.dtype[Any]) -> None:
+    if len(shape) != 2 or dtype.kind not in "biuf" or tuple(shape)[1] < 1:
+        raise ValueError(f"it holds {dtype} of shape {tuple(shape)}, not a matrix of numbers")
+
+
+def _read_block(stream: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    block = np.empty(shape, dtype)
+    if stream.readinto(block.reshape(-1).view(np.uint8)) != block.nbytes:
+        raise ValueError("it is cut short")
+    return block
+
+
+def _raw_blocks(
+    stream: IO[bytes], size: int, shape: Collection[int], dtype: np.dtype[Any], block_rows: int
+) -> Blocks:
+    """Read the rest of `stream`, which is `size` bytes long in all, as a matrix."""
+    _require_matrix(shape, dtype)
+    rows, dim = shape
+    if (left := size - stream.tell()) != rows * dim * dtype.itemsize:
+        raise ValueError(
+            f"its header promises {rows:,} x {dim:,} {dtype}, but {left:,} bytes follow"
+        )
+    for start, end in _spans(rows, block_rows):
+        yield _read_block(stream, (end - start, dim), dtype)
+
+
+def _npy_blocks(stream: IO[bytes], size: int, block_rows: int) -> Blocks:
+    npy = np.lib.format
+    first_version = npy.read_magic(stream) == (1, 0)
+    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+    shape, by_column, dtype = read_header(stream)
+    if not by_column:
+        yield from _raw_blocks(stream, size, shape, dtype, block_rows)
+        return
+    (whole,) = _raw_blocks(stream, size, shape, dtype, sys.maxsize)
+    for start, end in _spans(len(whole), block_rows):
+        yield np.ascontiguousarray(whole.reshape(shape[::-1]).T[start:end])
+
+
+def _choose(key: str | None, keys: list[str]) -> str:
+    chosen = key if key is not None else keys[0] if len(keys) == 1 else "train"
+    if chosen not in keys:
+        raise ValueError(f"key must be one of its arrays ({', '.join(keys)}), not {key!r}")
+    return chosen
+
+
+def _npz_blocks(stream: IO[bytes], block_rows: int, key: str | None) -> Blocks:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
+            info = members[_choose(key, list(members))]
+            with archive.open(info) as member:
+                yield from _npy_blocks(member, info.file_size, block_rows)
+    except zipfile.BadZipFile as error:
+        raise ValueError(error) from None
+
+
+def _hdf5_blocks(stream: IO[bytes], block_rows: int, key: str | None) -> Blocks:
+    h5py = import_extra("h5py", "io")
+    with h5py.File(stream, "r") as file:
+        names: list[str] = []
+        file.visit(names.append)
+        data = file[_choose(key, [name for name in names if isinstance(file[name], h5py.Dataset)])]
+        _require_matrix(data.shape, data.dtype)
+        for start, end in _spans(len(data), block_rows):
+            yield data[start:end]
+
+
+def _record_blocks(stream: IO[bytes], size: int, dtype: np.dtype[Any], block_rows: int) -> Blocks:
+    dim = _read_block(stream, (1,), np.dtype("<i4")).item()
+    row_bytes = 4 + dim * dtype.itemsize
+    if dim < 1 or size % row_bytes:
+        raise ValueError(f"its {size:,} bytes are not whole rows of {dim:,} {dtype}")
+    stream.seek(0)
+    for start, end in _spans(size // row_bytes, block_rows):
+        records = _read_block(stream, (end - start, row_bytes), np.dtype(np.uint8))
+        lengths = records[:, :4].view("<i4")[:, 0]
+        if (lengths != dim).any():
+            row = int(np.argmax(lengths != dim))
+            raise ValueError(f"row {start + row} has {lengths[row]} values, and the first {dim}")
+        yield records[:, 4:].view(dtype).copy()
+
+
+def _table_blocks(
+    path: PathLike,
+    block_rows: int,
+    columns: Column | Iterable[Column] | None,
+    options: dict[str, Any],
+) -> Blocks:
+    chosen: list[Column] = []
+    dim = None
+    for table in iter_table(path, **options):
+        if not chosen:
+            given = [columns] if isinstance(columns, str | int) else columns
+            chosen = list(_vector_columns(table, path) if given is None else given)
+            if not chosen:
+                raise ValueError(f"{path} has no columns of numbers, only {table.names[:20]}")
+            chosen = [table.position(column) for column in chosen]
+            of_lists = len(chosen) == 1 and _content(table, table.position(chosen[0])) == "lists"
+        if of_lists:
+            matrix = np.array(table.vectors(chosen[0]))
+        else:
+            matrix = np.stack([table.numbers(column) for column in chosen], axis=1)
+        if dim not in (None, matrix.shape[1]):
+            raise ValueError(f"{path} has vectors of {dim} and of {matrix.shape[1]} numbers")
+        dim = matrix.shape[1]
+        for start, end in _spans(len(matrix), block_rows):
+            yield matrix[start:end]
+
+
+def _content(table: Table, at: int) -> str:
+    """Say whether a column holds "lists", "numbers" or "text". One number makes it numbers."""
+    cells = table.arrow.column(at)
+    if "list<" in str(cells.type):
+        return "lists"
+    sample = [str(cell) for cell in cells[:100].drop_null().to_pylist()]
+    if sample and all(re.match(r"\[\s*[-+.\d]", cell) for cell in sample):
+        return "lists"
+    return "numbers" if not sample or any(map(is_number, sample)) else "text"
+
+
+def _vector_columns(table: Table, path: PathLike) -> list[int]:
+    contents = [_content(table, at) for at in range(len(table.names))]
+    if lists := [at for at, content in enumerate(contents) if content == "lists"]:
+        if len(lists) > 1:
+            names = [table.names[at] for at in lists]
+            raise ValueError(f"{path} has several columns of lists, {names}: pass columns=")
+        return lists
+    numeric = [at for at, content in enumerate(contents) if content == "numbers"]
+    if not table.has_header:
+        for at in numeric[:1] + numeric[-1:]:
+            if (
+                len(table) >= 3
+                and len(table) * len(numeric) >= 32
+                and _counts_up(table.numbers(at))
+            ):
+                raise ValueError(f"column {at} of {path} counts up, as ids would: pass columns=")
+        return numeric
+    stems = {
+        at: m[1].lower() for at, n in enumerate(table.names) if (m := re.fullmatch(r"(\D*)\d+", n))
+    }
+    stem, count = (Counter(stems.values()).most_common(1) or [("", 0)])[0]
+    if count > 1 and 2 * count >= len(numeric):
+        return [at for at in stems if stems[at] == stem]
+    return [at for at in numeric if not _ID_NAME.fullmatch(table.names[at])]
+
+
+def _counts_up(values: NDArray[np.float64]) -> bool:
+    return bool((np.diff(values) == 1).all())

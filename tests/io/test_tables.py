@@ -1,0 +1,126 @@
+import gzip
+import lzma
+
+import pandas as pd
+import pytest
+
+from shortlist.io import iter_table, read_table, tables
+
+CLEAN = "userId,item,rating\n1,007,4.5\n2,b c,3\n30,é,0.25\n"
+
+
+@pytest.fixture
+def table_of(tmp_path):
+    def read(text, **options):
+        (tmp_path / "table.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_table(tmp_path / "table.csv", **options)
+
+    return read
+
+
+def check_clean(table, columns=("user_id", "item", "rating")):
+    assert table.ids(columns[0]).tolist() == [1, 2, 30]
+    assert table.ids(columns[1]).tolist() == ["007", "b c", "é"]
+    assert table.numbers(columns[2]).tolist() == [4.5, 3, 0.25]
+
+
+FORMS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.strip(),
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "other case": CLEAN.replace("userId,item", "USER ID,Item"),
+    "title": "Ratings, exported\n\n" + CLEAN,
+    "padded title": "Ratings,,\n,,\n" + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n \n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "row numbers": ",userId,item,rating\n0,1,007,4.5\n1,2,b c,3\n2,30,é,0.25\n",
+    "ids as floats": "userId,item,rating\n1.0,007,4.5\n2.0,b c,3\n30.0,é,0.25\n",
+}
+
+
+@pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
+def test_a_file_as_people_save_it_gives_the_clean_result(table_of, text):
+    check_clean(table_of(text))
+
+
+def test_a_file_without_a_header_keeps_its_first_row(table_of):
+    table = table_of(CLEAN.partition("\n")[2])
+    assert not table.has_header
+    check_clean(table, (0, 1, -1))
+    assert len(table_of("ann,fig,\nbob,pear,5\ncy,fig,4\n")) == 3
+    assert len(table_of("ann,fig\nbob,pear\n", header=False)) == 2
+
+
+def test_compressed_files_other_encodings_and_parquet(tmp_path, table_of):
+    for name, module in (("t.csv.gz", gzip), ("t.CSV.XZ", lzma)):
+        (tmp_path / name).write_bytes(module.compress(CLEAN.encode()))
+        check_clean(read_table(tmp_path / name))
+    check_clean(table_of(CLEAN.encode("utf-16"), encoding="utf-16"))
+    pd.read_csv(tmp_path / "t.csv.gz", dtype={"item": "category"}).to_parquet(
+        tmp_path / "t.parquet"
+    )
+    check_clean(read_table(tmp_path / "t.parquet"))
+
+
+@pytest.mark.parametrize("text", ["user,item\n", "user,item"])
+def test_a_header_alone_is_a_table_with_no_rows(table_of, text):
+    table = table_of(text)
+    assert (table.names, len(table), table.ids("user").size) == (["user", "item"], 0, 0)
+
+
+def test_blocks_cover_the_file_and_number_its_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 256)
+    (tmp_path / "t.csv").write_text("a,b\n" + "".join(f"{i},1\n" for i in range(500)) + "500,x\n")
+    blocks = list(iter_table(tmp_path / "t.csv"))
+    assert len(blocks) > 5
+    assert [value for block in blocks for value in block.ids("a")] == list(range(501))
+    with pytest.raises(ValueError, match="column 'b' of data row 501 has 'x'"):
+        blocks[-1].numbers("b")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("1706659200", "1706745600"),
+        ("2024-01-31", "2024-02-01 00:00:00"),
+        ("2024-01-31T01:00:00+01:00", "2024-02-01T00:00:00Z"),
+        ("31/01/2024", "01/02/2024"),
+        ("1/31/2024 12:00 AM", "2/1/2024 12:00 AM"),
+        ("31.01.2024 00:00", "01.02.2024 00:00"),
+        ("31 Jan 2024", "1 Feb 2024"),
+    ],
+)
+def test_dates_in_any_clear_spelling(table_of, times):
+    table = table_of("id,when\n1,{}\n2,{}\n".format(*times))
+    assert table.times("when").tolist() == [1706659200, 1706745600]
+
+
+@pytest.mark.parametrize(
+    ("text", "method", "message"),
+    [
+        ("", "ids", "it is empty"),
+        ("a,c\n1,2\n", "ids", "no column 'b'; it has: a, c"),
+        ("b,b\n1,2\n", "ids", "2 columns named 'b'"),
+        ("a,b\n1,2\n3,4\n5,\n6,7\n", "ids", "column 'b' of data row 3 is empty"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "ids", "Expected 2 columns, got 3"),
+        ("a;b\n1;1,234\n", "numbers", "'1,234', not a number with the decimal mark '.'"),
+        ("a;b\n1;0,5\n2;1.234\n", "numbers", "'1.234', not a number with the decimal mark ','"),
+        ("a,b\n1,01/02/2024\n", "times", "day-first or month-first"),
+        ("a,b\n1,31/01/24\n", "times", "like 2024-01-31"),
+        ("a,b\n1,5\n2,soon\n", "times", "data row 2 has 'soon'"),
+        ("0,1\n5,6\n", "ids", "may be a header or data"),
+        ("x,4\n5,6\n", "ids", "has 'x' above numbers"),
+        ("a,b\n1,é\n".encode("latin-1"), "ids", "save it as UTF-8"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(table_of, text, method, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        getattr(table_of(text), method)("b")
+    assert "table.csv" in str(caught.value)
