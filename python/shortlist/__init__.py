@@ -10,16 +10,25 @@ from shortlist._files import FileFormatError
 from shortlist._hash import hyperplane_hash
 from shortlist._runtime import simd_level
 from shortlist._topk import topk
+from shortlist.index.theory import (
+    angular_collision_rates,
+    euclidean_collision_rates,
+    lsh_parameters,
+)
 
 __all__ = [
     "FileFormatError",
+    "angular_collision_rates",
+    "euclidean_collision_rates",
     "hyperplane_hash",
+    "lsh_parameters",
     "simd_level",
     "topk",
 ]
 
 _SUBPACKAGES: set[str] = {
     "cli",
+    "io",
 }
 
 
