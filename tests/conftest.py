@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -33,3 +36,16 @@ def shared_data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the data in ../shared")
     return folder
+
+
+@pytest.fixture
+def run_python():
+    """Run code in a new interpreter, with the given additions to the environment."""
+
+    def run(code, *arguments, **environment):
+        command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+        return subprocess.run(
+            command, env=os.environ | environment, capture_output=True, text=True, timeout=120
+        )
+
+    return run

@@ -16,9 +16,9 @@ def gaussian(rows, dim, bits, dtype=np.float32):
     return [rng.standard_normal(shape, dtype) for shape in ((rows, dim), (bits, dim), bits)]
 
 
-def check_outside_band(given, band):
-    values, sizes = margins(*given)
-    bits = np.unpackbits(sl.hyperplane_hash(*given), axis=-1, count=values.shape[-1])
+def check_outside_band(inputs, band):
+    values, sizes = margins(*inputs)
+    bits = np.unpackbits(sl.hyperplane_hash(*inputs), axis=-1, count=values.shape[-1])
     assert ((bits == (values > 0)) | (np.abs(values) < band * sizes)).all()
 
 
@@ -26,8 +26,8 @@ def check_outside_band(given, band):
 def test_any_finite_floats_match_the_oracle(simd_level, data, rows, dim, bits):
     finite = st.floats(width=32, allow_nan=False, allow_infinity=False)
     shapes = [(rows, dim), (bits, dim), bits]
-    given = [data.draw(arrays(np.float32, shape, elements=finite)) for shape in shapes]
-    check_outside_band(given, band=dim * 2.0**-52)
+    inputs = [data.draw(arrays(np.float32, shape, elements=finite)) for shape in shapes]
+    check_outside_band(inputs, band=dim * 2.0**-52)
 
 
 @pytest.mark.parametrize("rows", [1, 7])
@@ -35,14 +35,14 @@ def test_every_size_around_the_vector_widths(simd_level, rows):
     sizes = [(dim, 19) for dim in range(1, 68)] + [(21, bits) for bits in range(1, 132)]
     for dim, bits in sizes:
         vectors, planes, bias = gaussian(rows, dim, bits)
-        for given in ((vectors, planes, bias), (vectors, planes)):
-            assert np.array_equal(sl.hyperplane_hash(*given), oracle(*given)), (dim, bits)
+        for inputs in ((vectors, planes, bias), (vectors, planes)):
+            assert np.array_equal(sl.hyperplane_hash(*inputs), oracle(*inputs)), (dim, bits)
 
 
 def test_every_number_of_rows_around_the_tiles(simd_level):
     for rows in [*range(20), 95, 96, 97, 200]:
-        given = gaussian(rows, 33, 70)
-        assert np.array_equal(sl.hyperplane_hash(*given), oracle(*given)), rows
+        inputs = gaussian(rows, 33, 70)
+        assert np.array_equal(sl.hyperplane_hash(*inputs), oracle(*inputs)), rows
 
 
 @pytest.mark.parametrize("scale", [1, 1e-25, 1e25])
@@ -71,9 +71,9 @@ def test_a_vector_on_the_plane_gets_zero():
 
 @pytest.mark.threads
 def test_any_thread_count_gives_the_same_result():
-    given = gaussian(3001, 128, 130)
+    inputs = gaussian(3001, 128, 130)
     for threads in (1, 2, 3):
-        assert np.array_equal(sl.hyperplane_hash(*given, threads=threads), oracle(*given))
+        assert np.array_equal(sl.hyperplane_hash(*inputs, threads=threads), oracle(*inputs))
 
 
 def test_any_layout_gives_the_result_of_a_plain_copy():
@@ -90,10 +90,10 @@ def test_any_layout_gives_the_result_of_a_plain_copy():
     [("vectors", np.nan), ("vectors", -np.inf), ("planes", np.inf), ("bias", np.nan)],
 )
 def test_a_value_that_is_not_finite_is_named(simd_level, rows, name, value):
-    given = dict(zip(("vectors", "planes", "bias"), gaussian(rows, 20, 12), strict=True))
-    given[name].reshape(len(given[name]), -1)[2, -1] = value
+    inputs = dict(zip(("vectors", "planes", "bias"), gaussian(rows, 20, 12), strict=True))
+    inputs[name].reshape(len(inputs[name]), -1)[2, -1] = value
     with pytest.raises(ValueError, match=f"{name} has a NaN or an infinity in row 2"):
-        sl.hyperplane_hash(**given)
+        sl.hyperplane_hash(**inputs)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,139 @@
+import errno
+import io
+import signal
+
+import numpy as np
+import pytest
+
+from oracles import checksum as oracle
+from shortlist import FileFormatError, _files, _native
+
+SETTINGS = {"metric": "l2", "name": "größe", "seed": 2**63}
+ARRAYS = {
+    "rows": np.arange(6, dtype=np.float32).reshape(2, 3).T,
+    "none": np.empty((0, 4), np.int64),
+    "one": np.array(7, np.uint8),
+}
+
+
+def check(stored):
+    assert (stored.kind, stored.settings, list(stored.arrays)) == ("thing", SETTINGS, list(ARRAYS))
+    for key, array in stored.arrays.items():
+        np.testing.assert_array_equal(array, ARRAYS[key], strict=True)
+        assert not array.flags.writeable
+        assert array.size == 0 or array.ctypes.data % 64 == 0
+
+
+@pytest.fixture
+def path(tmp_path):
+    path = tmp_path / "größe 索引.sl"
+    _files.write(path, "thing", SETTINGS, ARRAYS)
+    return path
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("kind_of_path", [str, lambda path: path])
+def test_round_trip(path, kind_of_path, mmap):
+    check(_files.read(kind_of_path(path), ["thing"], mmap=mmap))
+
+
+def test_file_objects_hold_the_same_bytes(path):
+    stream = io.BytesIO()
+    _files.write(stream, "thing", SETTINGS, ARRAYS)
+    assert stream.getvalue() == path.read_bytes()
+    with path.open("rb") as file:
+        check(_files.read(file, ["thing"]))
+        with pytest.raises(ValueError, match="needs a path"):
+            _files.read(file, ["thing"], mmap=True)
+
+
+def test_numpy_opens_the_file(path):
+    with np.load(path) as archive:
+        assert np.array_equal(archive["rows"], ARRAYS["rows"])
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_every_truncation_and_flipped_byte_is_refused(path, mmap):
+    content = path.read_bytes()
+    for at, byte in enumerate(content):
+        flipped = content[:at] + bytes([byte ^ 1 << at % 8]) + content[at + 1 :]
+        for damaged in (content[:at], flipped):
+            path.unlink()
+            path.write_bytes(damaged)
+            with pytest.raises(FileFormatError):
+                _files.read(path, ["thing"], mmap=mmap)
+
+
+def test_another_kind_or_a_later_version_is_named(path, monkeypatch):
+    with pytest.raises(FileFormatError, match="holds thing, not index or model"):
+        _files.read(path, ["index", "model"])
+    monkeypatch.setattr(_files, "FORMAT_VERSION", 0)
+    with pytest.raises(FileFormatError, match="upgrade shortlist"):
+        _files.read(path, ["thing"])
+
+
+def test_a_mapped_file_outlives_its_replacement(path):
+    mapped = _files.read(path, ["thing"], mmap=True)
+    _files.write(path, "other", {}, {})
+    check(mapped)
+
+
+def test_saving_keeps_links_and_permissions(path):
+    link = path.with_name("link")
+    link.symlink_to(path)
+    path.chmod(0o600)
+    _files.write(link, "other", {}, {})
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert _files.read(path, ["other"]).arrays == {}
+
+
+def test_objects_are_not_saved_and_leave_the_old_file(path):
+    with pytest.raises(ValueError, match="allow_pickle"):
+        _files.write(path, "thing", {}, {"rows": np.array([print])})
+    check(_files.read(path, ["thing"]))
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_kill_during_a_save_leaves_the_old_file(path, run_python):
+    code = """
+        import os, signal, sys
+        import numpy as np
+        from shortlist import _files
+
+        class Fatal:
+            def __array__(self, *arguments, **options):
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        _files.write(sys.argv[1], "other", {}, {"written": np.ones(100_000), "next": Fatal()})
+    """
+    assert run_python(code, path).returncode == -signal.SIGKILL
+    check(_files.read(path, ["thing"]))
+
+
+def test_a_full_disk_leaves_the_old_file_and_no_other(path, run_python):
+    code = """
+        import resource, sys
+        import numpy as np
+        from shortlist import _files
+
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+        try:
+            _files.write(sys.argv[1], "other", {}, {"rows": np.ones(100_000)})
+        except OSError as error:
+            print(error.errno, error.filename == sys.argv[1])
+    """
+    assert run_python(code, path).stdout.split() == [str(errno.EFBIG), "True"]
+    check(_files.read(path, ["thing"]))
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_oracle_is_crc32c():
+    assert oracle.crc32c(b"123456789") ^ 0xFFFFFFFF == 0xE3069283
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("size", [0, 1, 9, 16383, 16384, 16385, 65535, 65536, 65537, 150_001])
+def test_checksum_matches_the_oracle(size):
+    data = np.random.default_rng(size).bytes(size)
+    assert _native.checksum(np.frombuffer(data, np.uint8)) == oracle.checksum(data)
