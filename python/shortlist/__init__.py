@@ -15,12 +15,14 @@ from shortlist.index.theory import (
     euclidean_collision_rates,
     lsh_parameters,
 )
+from shortlist.ranking import lambdarank
 
 __all__ = [
     "FileFormatError",
     "angular_collision_rates",
     "euclidean_collision_rates",
     "hyperplane_hash",
+    "lambdarank",
     "lsh_parameters",
     "simd_level",
     "topk",
@@ -29,6 +31,8 @@ __all__ = [
 _SUBPACKAGES: set[str] = {
     "cli",
     "io",
+    "metrics",
+    "ranking",
 }
 
 

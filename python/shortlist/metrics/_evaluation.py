@@ -1,0 +1,165 @@
+"""Many metrics from one ranking of each query."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shortlist import _native
+from shortlist._queries import Queries, as_column
+from shortlist.metrics._conventions import Conventions, Measure, Options
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+DEFAULT_METRICS = ("ndcg@10", "ap", "mrr")
+
+
+def mean_of(values: NDArray[np.float64]) -> float:
+    """Return the mean over the queries that were not skipped, or NaN if there are none."""
+    counted = values[~np.isnan(values)]
+    return float(counted.mean()) if counted.size else float("nan")
+
+
+class Evaluation(Mapping[str, float]):
+    """A mapping from each metric's name, as it was asked for, to its mean over the queries.
+
+    Attributes
+    ----------
+    per_query : dict of str to ndarray
+        Each metric's value on each query; NaN where ``empty="skip"`` left a query out.
+    queries : ndarray
+        The queries' ids, in the order in which they first appear.
+    empty_queries : dict of str to int
+        For each metric, how many queries had no relevant row, or left it undefined otherwise.
+    """
+
+    def __init__(
+        self,
+        per_query: dict[str, NDArray[np.float64]],
+        queries: NDArray[Any],
+        empty_queries: dict[str, int],
+    ) -> None:
+        self.per_query, self.queries, self.empty_queries = per_query, queries, empty_queries
+
+    def __getitem__(self, name: str) -> float:
+        return mean_of(self.per_query[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.per_query)
+
+    def __len__(self) -> int:
+        return len(self.per_query)
+
+    def __repr__(self) -> str:
+        means = ", ".join(f"{name}={mean:.4f}" for name, mean in self.items())
+        return f"Evaluation({means}; {len(self.queries):,} queries)"
+
+
+def parse_metrics(metrics: str | Iterable[str]) -> dict[str, Measure]:
+    names = [metrics] if isinstance(metrics, str) else metrics
+    return {name: Measure.parse(name) for name in names}
+
+
+def tabulate(
+    values: NDArray[np.float64],
+    measures: Mapping[str, Measure],
+    conventions: Conventions,
+    ids: NDArray[Any],
+) -> Evaluation:
+    """Name the evaluator's rows, and fill in what it left undefined."""
+    undefined = np.isnan(values)
+    if conventions.empty != "skip":
+        for row, gaps, measure in zip(values, undefined, measures.values(), strict=True):
+            row[gaps] = 0 if measure.metric == "dcg" else conventions.empty  # DCG has no best value
+    counts = dict(zip(measures, undefined.sum(axis=1).tolist(), strict=True))
+    return Evaluation(dict(zip(measures, values, strict=True)), ids, counts)
+
+
+class Evaluator:
+    """Evaluates many sets of scores against labels that are checked and grouped once.
+
+    The parameters are those of `evaluate`. Call it with scores to get an `Evaluation`.
+    """
+
+    def __init__(
+        self,
+        labels: ArrayLike,
+        qid: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+        metrics: str | Iterable[str] = DEFAULT_METRICS,
+        *,
+        threads: int | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._measures = parse_metrics(metrics)
+        self._conventions = Conventions.choose(**options)
+        labels = as_column(labels, "labels")
+        self._queries = Queries.of(labels.shape, qid, group)
+        labels = self._conventions.checked_labels(labels, self._measures.values())
+        self._labels, self._threads = self._queries.grouped(labels), threads
+
+    def __call__(self, scores: ArrayLike) -> Evaluation:
+        queries = self._queries
+        values = _native.evaluate(
+            self._labels,
+            queries.offsets,
+            queries.grouped(as_column(scores, "scores", queries.shape)),
+            None,
+            [measure.native() for measure in self._measures.values()],
+            self._conventions.native(),
+            self._threads,
+        )
+        return tabulate(values, self._measures, self._conventions, queries.ids)
+
+
+def evaluate(
+    labels: ArrayLike,
+    scores: ArrayLike,
+    qid: ArrayLike | None = None,
+    group: ArrayLike | None = None,
+    metrics: str | Iterable[str] = DEFAULT_METRICS,
+    *,
+    threads: int | None = None,
+    **options: Unpack[Options],
+) -> Evaluation:
+    """Compute several metrics from one sort of each query.
+
+    Parameters
+    ----------
+    labels, scores : array_like
+        One of each for every row; higher is better, and a NaN score ranks last. If they are 2-D,
+        each line is a query.
+    qid : array_like, optional
+        Each row's query: integers or strings, in any order.
+    group : array_like, optional
+        The sizes of consecutive queries. With neither `qid` nor `group` all rows are one query.
+    metrics : str or iterable of str
+        From ``dcg``, ``ndcg``, ``err``, ``precision``, ``recall``, ``hit_rate``, ``ap``, ``mrr``
+        and ``mrr_all``, each with an optional cut-off as in ``"ndcg@10"``, and ``r_precision``,
+        ``auc``, ``spearman``, ``kendall`` and ``zero_one``.
+    threads : int, optional
+        At most this many; all CPUs by default.
+    preset : {"trec_eval", "lightgbm", "xgboost", "sklearn"}, optional
+        Take that tool's conventions for the options that are not given.
+    gain : {"exponential", "linear"}
+        DCG's gain: 2^label - 1 (the default) or the label.
+    ties : {"average", "first", "threshold"}
+        The mean over every order of equal scores (the default), or the earlier row first.
+        ``"threshold"`` averages too, except that AP is scikit-learn's.
+    empty : {0, 1, "skip"}
+        What a query with no relevant row scores; 0 by default.
+    threshold : float, optional
+        The least label that counts as relevant. By default any label above 0 does.
+    top_grade : float
+        The highest possible label, for ERR; 4 by default.
+
+    Examples
+    --------
+    >>> evaluate([0, 1, 1, 0], [0.9, 0.1, 0.8, 0.3], group=[2, 2], metrics=["mrr", "recall@1"])
+    Evaluation(mrr=0.7500, recall@1=0.5000; 2 queries)
+    """
+    return Evaluator(labels, qid, group, metrics, threads=threads, **options)(scores)
