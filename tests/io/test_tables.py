@@ -54,7 +54,7 @@ def test_a_file_without_a_header_keeps_its_first_row(table_of):
     table = table_of(CLEAN.partition("\n")[2])
     assert not table.has_header
     check_clean(table, (0, 1, -1))
-    assert len(table_of("ann,fig,\nbob,pear,5\ncy,fig,4\n")) == 3
+    assert len(table_of("ann,1,\nbob,2,5\ncy,1,4\n")) == 3
     assert len(table_of("ann,fig\nbob,pear\n", header=False)) == 2
 
 
@@ -116,6 +116,7 @@ def test_dates_in_any_clear_spelling(table_of, times):
         ("a,b\n1,31/01/24\n", "times", "like 2024-01-31"),
         ("a,b\n1,5\n2,soon\n", "times", "data row 2 has 'soon'"),
         ("0,1\n5,6\n", "ids", "may be a header or data"),
+        ("ann,fig,\nbob,pear,5\ncy,fig,4\n", "ids", "an empty cell above numbers"),
         ("x,4\n5,6\n", "ids", "has 'x' above numbers"),
         ("a,b\n1,é\n".encode("latin-1"), "ids", "save it as UTF-8"),
     ],
