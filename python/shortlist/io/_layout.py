@@ -102,7 +102,7 @@ def _is_header(top: list[str], below: list[list[str]]) -> bool:
     """Tell a header by its holding no number, or only the numbers of its columns."""
     numbers = [cell for cell in top if is_number(cell)]
     if not numbers:
-        if any(is_number(cell) for row in below for cell in row[len(top) :]):
+        if 2 * sum(any(map(is_number, row[len(top) :])) for row in below) > len(below):
             raise ValueError("its first row has an empty cell above numbers: pass header=")
         return True
     counting = [[str(first + at) for at in range(len(numbers))] for first in (0, 1)]
