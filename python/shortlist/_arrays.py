@@ -16,6 +16,8 @@ def as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
         if array.dtype == object:
+            if hasattr(values, "isna"):  # pandas' NA is no number, and should count as NaN
+                array = np.where(values.isna(), np.nan, array)
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
