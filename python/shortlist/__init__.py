@@ -30,6 +30,7 @@ __all__ = [
 
 _SUBPACKAGES: set[str] = {
     "cli",
+    "feedback",
     "io",
     "metrics",
     "ranking",

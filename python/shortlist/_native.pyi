@@ -10,20 +10,35 @@ __all__: list[str] = [
     "LONGEST_NARROW_ROW",
     "REPEATED_ID",
     "SCORE_LIMIT",
+    "Bandit",
+    "ChainFit",
+    "ClickLog",
+    "ClickModel",
     "Conventions",
+    "ExaminationFit",
     "Measure",
     "PairLoss",
+    "Rates",
+    "Reading",
+    "arm_bandit",
+    "bias_learning_bandit",
     "checksum",
+    "counting_bandit",
     "evaluate",
     "gain_names",
     "hyperplane_hash",
     "lambdas",
     "limit_simd_level",
+    "linear_bandit",
     "listed_lambdas",
     "listmle",
     "match_integers",
     "match_strings",
     "metric_names",
+    "number_pairs",
+    "plackett_luce",
+    "sample_mallows",
+    "sample_plackett_luce",
     "set_default_threads",
     "simd_level",
     "simd_levels",
@@ -32,6 +47,145 @@ __all__: list[str] = [
     "topk",
     "utilities",
 ]
+
+class ClickLog:
+    def __init__(
+        self,
+        pairs: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        ranks: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        clicks: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8],
+        starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    ) -> None: ...
+
+class Reading:
+    """
+    Members:
+
+      position
+
+      browsing
+
+      chain
+    """
+
+    __members__: typing.ClassVar[dict[str, Reading]]
+    browsing: typing.ClassVar[Reading]
+    chain: typing.ClassVar[Reading]
+    position: typing.ClassVar[Reading]
+    @typing.overload
+    def __eq__(self, other: Reading) -> bool: ...
+    @typing.overload
+    def __eq__(self, other: typing.Any) -> bool: ...
+    def __getstate__(self) -> int: ...
+    def __hash__(self) -> int: ...
+    def __index__(self) -> int: ...
+    def __init__(self, value: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __int__(self) -> int: ...
+    @typing.overload
+    def __ne__(self, other: Reading) -> bool: ...
+    @typing.overload
+    def __ne__(self, other: typing.Any) -> bool: ...
+    def __repr__(self) -> str: ...
+    def __setstate__(self, state: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __str__(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def value(self) -> int: ...
+
+class ClickModel:
+    def __init__(
+        self,
+        reading: Reading,
+        attractiveness: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        examination: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        satisfaction: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        continuation: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
+    def predict(self, log: ClickLog, conditional: bool) -> numpy.typing.NDArray[numpy.float64]: ...
+    def simulate(
+        self, log: ClickLog, seed: typing.SupportsInt | typing.SupportsIndex
+    ) -> numpy.typing.NDArray[numpy.uint8]: ...
+
+class Rates:
+    def __init__(
+        self,
+        count: typing.SupportsInt | typing.SupportsIndex,
+        smoothing: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
+    def set_all(
+        self,
+        successes: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        trials: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    ) -> float: ...
+    def values(self) -> numpy.typing.NDArray[numpy.float64]: ...
+    @property
+    def mean(self) -> float: ...
+
+class ExaminationFit:
+    def __init__(
+        self,
+        log: ClickLog,
+        reading: Reading,
+        pairs: typing.SupportsInt | typing.SupportsIndex,
+        slots: typing.SupportsInt | typing.SupportsIndex,
+        smoothing: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
+    def bias(self) -> numpy.typing.NDArray[numpy.float64]: ...
+    def examination(self) -> numpy.typing.NDArray[numpy.float64]: ...
+    def identified(self) -> numpy.typing.NDArray[numpy.uint8]: ...
+    def step(self) -> float: ...
+    def step_bias(self) -> float: ...
+    @property
+    def attractiveness(self) -> Rates: ...
+
+class ChainFit:
+    def __init__(
+        self,
+        log: ClickLog,
+        pairs: typing.SupportsInt | typing.SupportsIndex,
+        smoothing: typing.SupportsFloat | typing.SupportsIndex,
+    ) -> None: ...
+    def step(self) -> float: ...
+    @property
+    def attractiveness(self) -> Rates: ...
+    @property
+    def continuation(self) -> float: ...
+    @property
+    def satisfaction(self) -> Rates: ...
+
+class Bandit:
+    def get_state(self) -> dict[str, numpy.typing.NDArray[numpy.float64]]: ...
+    def learn(
+        self,
+        features: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        rankings: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        clicks: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    ) -> None: ...
+    def play(
+        self,
+        users: ClickModel,
+        n_queries: typing.SupportsInt | typing.SupportsIndex,
+        n_items: typing.SupportsInt | typing.SupportsIndex,
+        k: typing.SupportsInt | typing.SupportsIndex,
+        features: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        delay: typing.SupportsInt | typing.SupportsIndex,
+        batch: typing.SupportsInt | typing.SupportsIndex,
+        seed: typing.SupportsInt | typing.SupportsIndex,
+        queries: numpy.typing.NDArray[numpy.int32],
+        rewards: numpy.typing.NDArray[numpy.float64],
+    ) -> None: ...
+    def select(
+        self,
+        features: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        rankings: numpy.typing.NDArray[numpy.int64],
+    ) -> None: ...
+    def set_state(
+        self,
+        state: collections.abc.Mapping[
+            str, typing.Annotated[numpy.typing.ArrayLike, numpy.float64]
+        ],
+    ) -> None: ...
 
 class Measure:
     def __init__(
@@ -57,7 +211,24 @@ class PairLoss:
         hessian_scale: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
 
+def arm_bandit(
+    arms: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    exploration: typing.SupportsFloat | typing.SupportsIndex,
+) -> Bandit: ...
+def bias_learning_bandit(
+    items: typing.SupportsInt | typing.SupportsIndex,
+    k: typing.SupportsInt | typing.SupportsIndex,
+    exploration: typing.SupportsFloat | typing.SupportsIndex,
+    shuffled: typing.SupportsFloat | typing.SupportsIndex,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+) -> Bandit: ...
 def checksum(data: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8]) -> int: ...
+def counting_bandit(
+    items: typing.SupportsInt | typing.SupportsIndex,
+    bias: collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex],
+    cascade: bool,
+    exploration: typing.SupportsFloat | typing.SupportsIndex,
+) -> Bandit: ...
 def evaluate(
     labels: numpy.ndarray,
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -87,6 +258,13 @@ def lambdas(
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> tuple[numpy.typing.NDArray[numpy.float32], numpy.typing.NDArray[numpy.float64] | None]: ...
 def limit_simd_level(name: str) -> None: ...
+def linear_bandit(
+    dimensions: typing.SupportsInt | typing.SupportsIndex,
+    bias: collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex],
+    cascade: bool,
+    exploration: typing.SupportsFloat | typing.SupportsIndex,
+    ridge: typing.SupportsFloat | typing.SupportsIndex,
+) -> Bandit: ...
 def listed_lambdas(
     pairs: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float32] | None,
@@ -122,6 +300,33 @@ def match_strings(
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.int64]]: ...
 def metric_names() -> list[str]: ...
+def number_pairs(
+    queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    items: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    pairs: numpy.typing.NDArray[numpy.int32],
+) -> numpy.typing.NDArray[numpy.int64]: ...
+def plackett_luce(
+    offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    lists: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    rankings: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    scores: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    log_probabilities: numpy.typing.NDArray[numpy.float64],
+    gradient: numpy.typing.NDArray[numpy.float64],
+) -> None: ...
+def sample_mallows(
+    dispersion: typing.SupportsFloat | typing.SupportsIndex,
+    length: typing.SupportsInt | typing.SupportsIndex,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+    rankings: numpy.typing.NDArray[numpy.int64],
+) -> None: ...
+def sample_plackett_luce(
+    scores: numpy.ndarray,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+    rankings: numpy.typing.NDArray[numpy.int64],
+) -> None: ...
 def set_default_threads(count: typing.SupportsInt | typing.SupportsIndex) -> None: ...
 def simd_level() -> str: ...
 def simd_levels() -> list[str]: ...

@@ -1,0 +1,41 @@
+// A click log as native code reads it: impressions in order of page, then of rank.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "runtime/parallel.hpp"
+
+namespace shortlist::feedback {
+
+// One page of results. `pairs` are the numbers of its (query, item) pairs; `ranks` count from 0.
+struct Page {
+  std::span<const int32_t> pairs, ranks;
+
+  size_t size() const { return pairs.size(); }
+};
+
+struct ClickLog {
+  std::span<const int32_t> pairs, ranks;
+  std::span<const uint8_t> clicks;
+  std::span<const int64_t> starts;  // of each page, then the end
+
+  // Calls `visit(page, the position of its first impression)`.
+  template <class Visit>
+  void for_each_page(Visit&& visit) const {
+    for (size_t page = 0; page + 1 < starts.size(); ++page) {
+      const size_t first = starts[page], count = starts[page + 1] - first;
+      visit(Page{pairs.subspan(first, count), ranks.subspan(first, count)}, first);
+      if (page % 4096 == 4095) poll_interrupt();
+    }
+  }
+};
+
+// Numbers the distinct (query, item) pairs in order of appearance, writes each impression's number
+// to `pairs`, and returns the pairs as query * 2^32 + item.
+std::vector<int64_t> number_pairs(std::span<const int32_t> queries, std::span<const int32_t> items,
+                                  std::span<int32_t> pairs);
+
+}  // namespace shortlist::feedback

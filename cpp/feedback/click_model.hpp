@@ -1,0 +1,35 @@
+// How a user reads a page. A click needs the item to be examined, and to be attractive.
+#pragma once
+
+#include "feedback/click_log.hpp"
+#include "runtime/random.hpp"
+
+namespace shortlist::feedback {
+
+// What the chance of examining a rank depends on.
+enum class Reading {
+  position,  // the rank alone
+  browsing,  // the rank and that of the previous click (UBM)
+  chain,     // whether the user went on from the rank above (cascade, DBN)
+};
+
+// The browsing table is a triangle. `after` is the previous click's rank plus one, or 0 for none.
+inline size_t browsing_slot(size_t rank, size_t after) { return rank * (rank + 1) / 2 + after; }
+
+struct ClickModel {
+  Reading reading;
+  std::vector<double> attractiveness;  // by pair
+  std::vector<double> examination;     // position: by rank; browsing: by slot
+  std::vector<double> satisfaction;    // chain: by pair
+  double continuation;                 // chain
+
+  // The chance of a click at each rank, before any is seen.
+  void predict(Page page, double* chances) const;
+
+  // The same, given the clicks above each rank.
+  void predict_given(Page page, const uint8_t* clicks, double* chances) const;
+
+  void simulate(Page page, Random& random, uint8_t* clicks) const;
+};
+
+}  // namespace shortlist::feedback

@@ -1,0 +1,24 @@
+// The Plackett-Luce likelihood of many logged pages, drawn from a few lists of candidates.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "rank/queries.hpp"
+
+namespace shortlist::feedback {
+
+struct LoggedRankings {
+  rank::Queries lists;
+  std::span<const int64_t> list_of_page;
+  std::span<const int64_t> rankings;  // k distinct rows of the page's list; -1 pads the end
+  size_t k;
+};
+
+// Writes each page's log-probability. If `gradient` is not empty, adds to it the derivative of the
+// sum of weight x log-probability. Takes O(rows + pages x k) time unless the scores are extreme.
+void plackett_luce(const LoggedRankings& log, std::span<const double> scores,
+                   std::span<const double> weights, std::span<double> log_probabilities,
+                   std::span<double> gradient);
+
+}  // namespace shortlist::feedback

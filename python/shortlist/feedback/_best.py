@@ -1,0 +1,123 @@
+"""Choosing the page with the most expected reward."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shortlist import _native
+from shortlist._arrays import as_count
+from shortlist._topk import topk
+from shortlist.feedback._checks import Floats, Integers, as_clicks, as_weights
+
+_MOST_RANKINGS = 500_000
+
+
+def best_by_sorting(gains: Floats, weights: Floats) -> Integers:
+    """Maximise the sum of gain x its rank's weight: the best item goes to the best rank."""
+    ranking = np.empty(len(weights), np.int64)
+    ranking[topk(weights, len(weights))] = topk(gains, len(weights))
+    return ranking
+
+
+def best_chain(gains: Floats, passing: Floats, k: int) -> Integers:
+    """Maximise the sum of gain x the product of `passing` over the items above.
+
+    Swapping neighbours shows that any set of items does best in order of gain / (1 - passing).
+    Dynamic programming then picks the k to keep, in O(n k).
+    """
+    order = topk(gains / np.maximum(1 - passing, 1e-100), len(gains))
+    gains, passing = gains[order], passing[order]
+    # Rank r can only hold one of the items r to r + spare. Row r is the reward from it down.
+    spare = len(gains) - k
+    rewards = np.empty((k, spare + 1))
+    below = np.zeros(spare + 1)
+    for rank in reversed(range(k)):
+        window = slice(rank, rank + spare + 1)
+        rewards[rank] = gains[window] + passing[window] * below
+        below = np.maximum.accumulate(rewards[rank, ::-1])[::-1]
+    skipped, ranking = 0, np.empty(k, np.int64)
+    for rank in range(k):
+        skipped += int(rewards[rank, skipped:].argmax())
+        ranking[rank] = order[rank + skipped]
+    return ranking
+
+
+def expected_reward(
+    model: _native.ClickModel, rankings: Integers, values: Floats, discounts: Floats
+) -> Floats:
+    """Return the expected reward of each row of `rankings`, which holds the model's pairs."""
+    count, k = rankings.shape
+    pages = _native.ClickLog(
+        rankings.astype(np.int32).ravel(),
+        np.tile(np.arange(k, dtype=np.int32), count),
+        np.empty(0, np.uint8),
+        np.arange(count + 1) * k,
+    )
+    return (model.predict(pages, False).reshape(count, k) * values[rankings]) @ discounts
+
+
+def best_by_enumeration(model: _native.ClickModel, values: Floats, discounts: Floats) -> Integers:
+    n, k = len(values), len(discounts)
+    if math.perm(n, min(k, 20)) > _MOST_RANKINGS:
+        raise ValueError(
+            f"no rule gives the best ranking for this model and reward, and {k} of {n} items have "
+            f"over {_MOST_RANKINGS:,} rankings to try: pass fewer, or sort by relevance()"
+        )
+    every = itertools.chain.from_iterable(itertools.permutations(range(n), k))
+    rankings = np.fromiter(every, np.int64).reshape(-1, k)
+    return rankings[expected_reward(model, rankings, values, discounts).argmax()]
+
+
+class Coverage(NamedTuple):
+    """The chosen items in order, and the (weighted) number of users that each one adds."""
+
+    ranking: Integers
+    gains: Floats
+
+
+def max_coverage(attracted: Any, k: int, *, weights: ArrayLike | None = None) -> Coverage:
+    """Choose the `k` items that get a click from the most users, when tastes are correlated.
+
+    A cascade user clicks if any item on the page attracts them, so a second item for the same
+    users adds nothing. The greedy choice reaches at least 1 - 1/e of the optimum.
+
+    Parameters
+    ----------
+    attracted : dense or sparse matrix (users, items) of 0 and 1
+        Whether each user would click each item on examining it.
+    k : int
+        The page's length.
+    weights : array (users,), optional
+        What each user's click is worth.
+
+    Examples
+    --------
+    >>> max_coverage([[1, 1, 0], [1, 1, 0], [0, 0, 1]], 2).ranking.tolist()
+    [0, 2]
+    """
+    from scipy import sparse
+
+    if not sparse.issparse(attracted):
+        attracted = as_clicks(attracted, "attracted", 2)
+    by_user = sparse.csr_array(attracted)
+    as_clicks(by_user.data, "the stored values of attracted", 1)
+    by_user = by_user.astype(bool)
+    by_user.sum_duplicates()
+    by_user.eliminate_zeros()
+    by_item = by_user.tocsc()
+    k = as_count(k, "k", most=by_user.shape[1])
+    waiting = as_weights(weights, "weights", by_user.shape[0], "user").copy()
+    gains = waiting @ by_user
+    result = Coverage(np.empty(k, np.int64), np.empty(k))
+    for rank in range(k):
+        item = result.ranking[rank] = gains.argmax()
+        users = by_item.indices[by_item.indptr[item] : by_item.indptr[item + 1]]
+        users = users[waiting[users] > 0]
+        result.gains[rank] = waiting[users].sum()
+        gains -= waiting[users] @ by_user[users]
+        gains[item] = -np.inf
+        waiting[users] = 0
+    return result

@@ -1,0 +1,96 @@
+"""Checks on the probabilities, rewards and rankings that this package is given."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shortlist import _queries
+from shortlist._arrays import as_floats, as_numbers, require_finite, require_ndim
+from shortlist._queries import require_all
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Seed = int | np.random.Generator | None
+
+
+def require_shape(array: NDArray[Any], name: str, shape: tuple[int, ...], like: str) -> None:
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, to match {like}, not {array.shape}")
+
+
+def as_finite(values: ArrayLike, name: str, ndim: int | tuple[int, ...]) -> Floats:
+    array = as_floats(values, name, ndim=ndim, dtype=np.float64)
+    require_finite(array, name)
+    return array
+
+
+def as_weights(values: ArrayLike | None, name: str, count: int, unit: str) -> Floats:
+    """Return a non-negative number for each of `count` units; ones for None."""
+    return np.ones(count) if values is None else _queries.as_weights(values, name, (count,), unit)
+
+
+def as_probabilities(values: ArrayLike, name: str, ndim: int | tuple[int, ...]) -> Floats:
+    array = as_floats(values, name, ndim=ndim, dtype=np.float64)
+    require_all((array >= 0) & (array <= 1), array, name, "between 0 and 1")
+    return array
+
+
+def as_propensities(
+    values: ArrayLike,
+    name: str,
+    ndim: int | tuple[int, ...],
+    *,
+    needed: NDArray[np.bool_] | None = None,
+) -> Floats:
+    """Return probabilities that are safe to divide by. Those that are not `needed` become 1."""
+    array = as_floats(values, name, ndim=ndim, dtype=np.float64)
+    if needed is not None:
+        require_shape(array, name, needed.shape, "clicks")
+        array = np.where(needed, array, 1)
+    require_all((array > 0) & (array <= 1), array, name, "above 0 and at most 1, never missing")
+    return array
+
+
+def as_clicks(values: ArrayLike, name: str, ndim: int | tuple[int, ...]) -> NDArray[np.uint8]:
+    array = as_numbers(values, name)
+    require_ndim(array, name, ndim)
+    if array.dtype != bool:
+        require_all((array == 0) | (array == 1), array, name, "0 or 1")
+    return array.astype(np.uint8, order="C")
+
+
+def as_integers(
+    values: ArrayLike, name: str, ndim: int | tuple[int, ...], least: int, most: int
+) -> Integers:
+    array = as_numbers(values, name)
+    require_ndim(array, name, ndim)
+    valid = (array >= least) & (array <= most)
+    if array.dtype.kind == "f":
+        valid &= array == np.floor(array)
+    require_all(valid, array, name, f"whole numbers from {least} to {most}")
+    return np.ascontiguousarray(array, np.int64)
+
+
+def require_distinct(rankings: NDArray[Any], name: str) -> None:
+    """Refuse a row that has an item twice. Empty slots, which are negative, may repeat."""
+    ordered = np.sort(rankings, axis=1)
+    repeats = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
+    if repeats.any():
+        raise ValueError(f"{name} has an item twice in row {np.argmax(repeats.any(axis=1))}")
+
+
+def as_real(value: Any, name: str, *, positive: bool = False) -> float:
+    """Return a finite number that is at least 0, or above it if `positive`."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not math.isfinite(value) or value < 0 or (positive and value == 0):
+        rule = "above 0" if positive else "at least 0"
+        raise ValueError(f"{name} must be finite and {rule}, not {value}")
+    return float(value)
+
+
+def native_seed(seed: Seed) -> int:
+    return int(np.random.default_rng(seed).integers(2**63))

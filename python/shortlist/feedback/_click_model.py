@@ -1,0 +1,402 @@
+"""What the five click models share: all but the way they are fitted and the way they rank."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shortlist import _files, _native
+from shortlist._arrays import as_count, require_ndim
+from shortlist._ids import UNKNOWN, IdMap, as_ids
+from shortlist._runtime import progress_bar
+from shortlist.feedback._best import best_by_enumeration
+from shortlist.feedback._checks import (
+    Floats,
+    Integers,
+    Seed,
+    as_probabilities,
+    as_real,
+    as_weights,
+    native_seed,
+    require_shape,
+)
+from shortlist.feedback._log import ITEM_BITS, ClickLog, as_log
+
+Model = TypeVar("Model", bound="ClickModel")
+Parameters = dict[str, Floats]
+
+# What a model calls impossible, such as a cascade's second click, is scored as this likely.
+LEAST_LIKELIHOOD = 1e-6
+# These have an entry for each known pair, and a last one for all other pairs.
+_BY_PAIR = ("attractiveness", "satisfaction")
+_ITEM_MASK = (1 << ITEM_BITS) - 1
+
+
+class ClickModel(ABC):
+    """The interface of `DocumentModel`, `PBM`, `UBM`, `CascadeModel` and `DBN`.
+
+    A method that reads a log takes the arguments of `ClickLog`, or a table with those of
+    `ClickLog.from_frame`, or a `ClickLog`. Its result has the shape and order of the items.
+
+    Parameters
+    ----------
+    smoothing : float
+        How many clicks' worth of evidence draws each pair towards the average pair.
+    iterations : int
+        The most EM passes to make.
+    tolerance : float
+        EM stops once a pass changes the parameters by less than this share.
+
+    Attributes
+    ----------
+    queries_, items_ : arrays of ids
+        The known (query, item) pairs, sorted. `queries_` is None if the log had no queries.
+    attractiveness_ : array
+        For each pair, the chance of a click if it is examined. Other pairs get the average.
+    iterations_ : int
+        The EM passes that the fit took.
+    """
+
+    _reading: ClassVar[_native.Reading]
+    _parameter_names: ClassVar[tuple[str, ...]]
+
+    def __init__(
+        self, *, smoothing: float = 2.0, iterations: int = 500, tolerance: float = 1e-4
+    ) -> None:
+        self.smoothing = as_real(smoothing, "smoothing", positive=True)
+        self.iterations = as_count(iterations, "iterations")
+        self.tolerance = as_real(tolerance, "tolerance")
+        self.iterations_ = 0
+        self._stored: Parameters | None = None
+
+    def fit(
+        self: Model,
+        queries: Any,
+        items: Any = None,
+        clicks: ArrayLike | None = None,
+        **columns: Any,
+    ) -> Model:
+        """Estimate the parameters from a log, and return the model."""
+        log = self._read(queries, items, clicks, columns, needs_clicks=True)
+        parameters = self._estimate(log)
+        order = np.append(np.argsort(log.pair_keys), len(log.pair_keys))
+        parameters = for_pairs(parameters, order)
+        return self._adopt(log.queries, log.items, log.pair_keys[order[:-1]], parameters)
+
+    def predict(
+        self,
+        queries: Any,
+        items: Any = None,
+        clicks: ArrayLike | None = None,
+        *,
+        conditional: bool = False,
+        **columns: Any,
+    ) -> Floats:
+        """Return each impression's chance of a click; if `conditional`, given those above it."""
+        log = self._read(queries, items, clicks, columns, needs_clicks=conditional)
+        return log.to_layout(self._chances(log, conditional))
+
+    def simulate(
+        self, queries: Any, items: Any = None, *, seed: Seed = None, **columns: Any
+    ) -> NDArray[np.uint8]:
+        """Draw clicks on the given pages."""
+        log = self._read(queries, items, None, columns, needs_clicks=False)
+        model = self._to_native(self._parameters_of(log), log.n_ranks)
+        return log.to_layout(model.simulate(log.native(), native_seed(seed)))
+
+    def log_likelihood(
+        self, queries: Any, items: Any = None, clicks: ArrayLike | None = None, **columns: Any
+    ) -> float:
+        """Return the natural logarithm of the log's probability, divided by its impressions."""
+        log = self._read(queries, items, clicks, columns, needs_clicks=True)
+        return float(self._log_likelihoods(log, True).mean())
+
+    def perplexity(
+        self,
+        queries: Any,
+        items: Any = None,
+        clicks: ArrayLike | None = None,
+        *,
+        conditional: bool = True,
+        per_rank: bool = False,
+        **columns: Any,
+    ) -> Any:
+        """Return the mean of the ranks' perplexities: 1 is perfect, and 2 is a coin toss.
+
+        Each click is predicted from those above it, unless `conditional` is false. With
+        `per_rank` the result is an array, with NaN for a rank that the log never used.
+        """
+        log = self._read(queries, items, clicks, columns, needs_clicks=True)
+        sums = np.bincount(log.ranks, self._log_likelihoods(log, conditional))
+        with np.errstate(invalid="ignore"):
+            perplexities = np.exp(-sums / np.bincount(log.ranks))
+        return perplexities if per_rank else float(np.nanmean(perplexities))
+
+    def propensities(
+        self, queries: Any, items: Any = None, clicks: ArrayLike | None = None, **columns: Any
+    ) -> Floats:
+        """Return each impression's chance of being examined, given the clicks above it.
+
+        Raises
+        ------
+        ValueError
+            If the fitted log could not tell a position's effect from that of its items.
+        """
+        log = self._read(queries, items, clicks, columns, needs_clicks=self._needs_pages)
+        parameters = self._for_propensities(self._parameters_of(log), log)
+        attractiveness = parameters["attractiveness"] = np.maximum(
+            parameters["attractiveness"], 1e-100
+        )
+        chances = self._to_native(parameters, log.n_ranks).predict(log.native(), self._needs_pages)
+        return log.to_layout(np.minimum(chances / attractiveness[log.pairs], 1), empty=1)
+
+    def relevance(self, queries: Any, items: Any) -> Floats:
+        """Score pairs, free of where they were shown. Give one query, or one for each row.
+
+        It is the attractiveness; for a DBN, times the satisfaction.
+        """
+        parameters = for_pairs(self._parameters, self._find(queries, items))
+        return parameters["attractiveness"] * parameters.get("satisfaction", 1)
+
+    def best_ranking(
+        self,
+        query: Any = None,
+        items: Any = None,
+        *,
+        k: int | None = None,
+        values: ArrayLike | None = None,
+        discounts: ArrayLike | None = None,
+    ) -> NDArray[Any]:
+        """Return the page with the most expected reward, where a click pays value x discount.
+
+        Parameters
+        ----------
+        query : id
+            Leave it out if the model has no queries.
+        items : array of ids, optional
+            The candidates. By default, the items known for the query, in order of id.
+        k : int, optional
+            The page's length. By default that of `discounts`, or as long as possible.
+        values : array, optional
+            What a click on each candidate is worth; 1 by default.
+        discounts : array, optional
+            What a click at each rank is worth; 1 by default.
+
+        Raises
+        ------
+        ValueError
+            Where no rule gives the optimum (UBM, or a chain model whose discounts are not
+            geometric) and there are more than 500,000 rankings to try.
+        """
+        require_ndim(np.asarray(query), "query", 0)
+        items = self._items_of(query) if items is None else as_ids(items, "items")
+        require_ndim(items, "items", 1)
+        if len(IdMap.factorize(items, "items")[0]) < max(len(items), 1):
+            raise ValueError("items must hold at least one id, and none twice")
+        if k is None:
+            k = min(len(items), self._n_ranks or len(items))
+            k = k if discounts is None else np.size(discounts)
+        k = as_count(k, "k", most=len(items))
+        self._require_ranks(k)
+        worth = as_weights(values, "values", len(items), "item")
+        weights = as_weights(discounts, "discounts", k, "rank")
+        parameters = for_pairs(self._parameters, self._find(query, items))
+        return items[self._best(parameters, worth, weights)]
+
+    def save(self, file: _files.File) -> None:
+        """Write the model to a path or a binary file."""
+        arrays = {**self._parameters, "pairs": self._keys}
+        arrays |= {"queries": self._queries.to_array(), "items": self._items.to_array()}
+        options = {name: getattr(self, name) for name in ("smoothing", "iterations", "tolerance")}
+        _files.write(file, self._kind(), {"options": options, "passes": self.iterations_}, arrays)
+
+    @classmethod
+    def load(cls: type[Model], file: _files.File) -> Model:
+        """Read what `save` wrote."""
+        _, settings, arrays = _files.read(file, [cls._kind()])
+        with _files.interpreting():
+            model = cls(**settings["options"])
+            model.iterations_ = as_count(settings["passes"], "passes", least=0)
+            queries, items = (IdMap.from_array(arrays[name]) for name in ("queries", "items"))
+            keys = arrays["pairs"].astype(np.int64, casting="safe")
+            in_range = (keys >> ITEM_BITS < max(len(queries), 1)) & (keys & _ITEM_MASK < len(items))
+            if keys.ndim != 1 or not (np.diff(keys, prepend=-1) > 0).all() or not in_range.all():
+                raise ValueError("the pairs are out of order or of range")
+            parameters = {
+                name: as_probabilities(arrays[name], name, 1) for name in cls._parameter_names
+            }
+            return model._adopt(queries, items, keys, parameters)
+
+    @property
+    def attractiveness_(self) -> Floats:
+        return self._parameters["attractiveness"][:-1]
+
+    @property
+    def queries_(self) -> NDArray[Any] | None:
+        self._require_fitted()
+        return self._queries.ids[self._keys >> ITEM_BITS] if len(self._queries) else None
+
+    @property
+    def items_(self) -> NDArray[Any]:
+        self._require_fitted()
+        return self._items.ids[self._keys & _ITEM_MASK]
+
+    @abstractmethod
+    def _estimate(self, log: ClickLog) -> Parameters:
+        """Return the parameters, with pairs numbered as in the log."""
+
+    @abstractmethod
+    def _to_native(self, parameters: Parameters, n_ranks: int) -> _native.ClickModel:
+        """Return a model that reads pages of up to `n_ranks`."""
+
+    def _best(self, parameters: Parameters, values: Floats, discounts: Floats) -> Integers:
+        return best_by_enumeration(self._to_native(parameters, len(discounts)), values, discounts)
+
+    def _check(self, parameters: Parameters) -> None:  # noqa: B027
+        """Refuse shared parameters of the wrong shape: native code indexes them."""
+
+    def _for_propensities(self, parameters: Parameters, log: ClickLog) -> Parameters:
+        return parameters
+
+    @property
+    def _n_ranks(self) -> int | None:
+        """How many ranks the model knows, if they are limited."""
+        return None
+
+    @property
+    def _needs_pages(self) -> bool:
+        return self._reading != _native.Reading.position
+
+    @property
+    def _parameters(self) -> Parameters:
+        return self._require_fitted()
+
+    @classmethod
+    def _kind(cls) -> str:
+        return f"feedback.{cls.__name__}"
+
+    def _require_fitted(self) -> Parameters:
+        if self._stored is None:
+            raise ValueError(f"this {type(self).__name__} has no parameters yet: call fit first")
+        return self._stored
+
+    def _require_ranks(self, count: int) -> None:
+        if self._n_ranks is not None and count > self._n_ranks:
+            raise ValueError(f"the model knows {self._n_ranks} ranks, but is asked about {count}")
+
+    def _read(
+        self, first: Any, items: Any, clicks: Any, columns: dict[str, Any], *, needs_clicks: bool
+    ) -> ClickLog:
+        log = as_log(first, items, clicks, columns)
+        if needs_clicks and not log.has_clicks:
+            raise ValueError("this needs the clicks: pass clicks, or a table with a click column")
+        if self._needs_pages and not log.has_pages:
+            raise ValueError(
+                f"{type(self).__name__} needs to know which impressions shared a page: "
+                "pass pages=, or a table with a page column"
+            )
+        return log
+
+    def _converge(self, step: Callable[[], float]) -> int:
+        with progress_bar(f"Fitting {type(self).__name__}", self.iterations, "pass") as advance:
+            passes = 1
+            while (change := step()) > self.tolerance and passes < self.iterations:
+                passes += 1
+                advance(1)
+        if change > self.tolerance > 0:
+            message = f"the fit still moved by {change:.1e} after {passes} passes: raise iterations"
+            warnings.warn(message, stacklevel=4)
+        return passes
+
+    def _adopt(
+        self: Model, queries: IdMap, items: IdMap, keys: Integers, parameters: Parameters
+    ) -> Model:
+        self._check(parameters)
+        for name, array in parameters.items():
+            array.flags.writeable = False
+            if name in _BY_PAIR:
+                require_shape(array, name, (len(keys) + 1,), "the pairs")
+        self._queries, self._items, self._keys, self._stored = queries, items, keys, parameters
+        return self
+
+    def _adopt_tables(self: Model, shared: Parameters, **tables: ArrayLike) -> Model:
+        """Take (items,) or (queries, items) tables, whose ids count from 0."""
+        arrays = {name: as_probabilities(table, name, (1, 2)) for name, table in tables.items()}
+        shape = arrays["attractiveness"].shape
+        as_count(min(shape), "each dimension of attractiveness")
+        for name, array in arrays.items():
+            require_shape(array, name, shape, "attractiveness")
+            shared[name] = np.append(array, array.mean())
+        queries, items = np.arange(shape[0] if len(shape) == 2 else 0), np.arange(shape[-1])
+        keys = np.add.outer(queries << ITEM_BITS, items).ravel() if len(queries) else items
+        return self._adopt(IdMap(queries), IdMap(items), keys, shared)
+
+    def _query_rows(self, queries: Any) -> NDArray[np.int32]:
+        self._require_fitted()
+        if (queries is None) != (len(self._queries) == 0):
+            had = "queries, so it needs them" if queries is None else "no queries, so pass None"
+            raise ValueError(f"the model was made with {had}")
+        return np.zeros((), np.int32) if queries is None else self._queries.rows(queries, "queries")
+
+    def _items_of(self, query: Any) -> NDArray[Any]:
+        row = int(self._query_rows(query))
+        if row == UNKNOWN:
+            raise KeyError(f"the model knows no items for the query {query!r}")
+        first, end = np.searchsorted(self._keys, [row << ITEM_BITS, (row + 1) << ITEM_BITS])
+        return self._items.ids[self._keys[first:end] & _ITEM_MASK]
+
+    def _find(self, queries: Any, items: Any) -> Integers:
+        query_rows, item_rows = self._query_rows(queries), self._items.rows(items, "items")
+        if query_rows.shape != item_rows.shape[: query_rows.ndim]:
+            shapes = f"queries has shape {query_rows.shape}, but items has {item_rows.shape}"
+            raise ValueError(shapes)
+        return self._find_rows(query_rows.T, item_rows.T).T
+
+    def _find_rows(self, queries: NDArray[np.int32], items: NDArray[np.int32]) -> Integers:
+        """Return each pair's entry in the parameters; -1, the last, for an unknown one."""
+        keys = queries.astype(np.int64) << ITEM_BITS | items  # negative if either is unknown
+        entries = np.searchsorted(self._keys[:-1], keys)
+        return np.where(self._keys[entries] == keys, entries, UNKNOWN)
+
+    def _parameters_of(self, log: ClickLog) -> Parameters:
+        """Return the parameters, with pairs numbered as in the log."""
+        queries = np.atleast_1d(self._query_rows(log.queries.ids if len(log.queries) else None))
+        self._require_ranks(log.n_ranks)
+        items = self._items.rows(log.items.ids, "items")
+        keys = log.pair_keys
+        entries = self._find_rows(queries[keys >> ITEM_BITS], items[keys & _ITEM_MASK])
+        return for_pairs(self._parameters, entries)
+
+    def _chances(self, log: ClickLog, conditional: bool) -> Floats:
+        model = self._to_native(self._parameters_of(log), log.n_ranks)
+        return model.predict(log.native(), conditional)
+
+    def _log_likelihoods(self, log: ClickLog, conditional: bool) -> Floats:
+        chances = self._chances(log, conditional)
+        return np.log(np.maximum(np.where(log.clicks, chances, 1 - chances), LEAST_LIKELIHOOD))
+
+
+def for_pairs(parameters: Parameters, entries: Integers) -> Parameters:
+    return {
+        name: array[entries] if name in _BY_PAIR else array for name, array in parameters.items()
+    }
+
+
+def with_average(rates: _native.Rates) -> Floats:
+    """Return a parameter's value for each pair, then that for unknown pairs."""
+    return np.append(rates.values(), rates.mean)
+
+
+def counted_rates(log: ClickLog, examined: NDArray[np.bool_] | slice, smoothing: float) -> Floats:
+    """Estimate attractiveness where it is known which impressions were examined."""
+    pairs, count = log.pairs[examined], len(log.pair_keys)
+    clicks = np.bincount(pairs, log.clicks[examined], count)
+    trials = np.bincount(pairs, minlength=count).astype(np.float64)
+    rates = _native.Rates(count, smoothing)
+    for _ in range(100):  # the average and the rates drawn towards it settle in a few rounds
+        if rates.set_all(clicks, trials) < 1e-9:
+            break
+    return with_average(rates)

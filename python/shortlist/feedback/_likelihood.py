@@ -1,0 +1,54 @@
+"""Logged rankings, checked once and then scored under Plackett-Luce many times."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shortlist import _native
+from shortlist._queries import Queries, require_all
+from shortlist.feedback._checks import Floats, Integers, as_integers, require_distinct
+
+_NOTHING = np.empty(0)
+
+
+def as_rankings(rankings: ArrayLike, name: str, count: int) -> Integers:
+    """Return (pages, k) of distinct numbers below `count`, where -1 may pad the end of a page."""
+    rows = as_integers(rankings, name, 2, -1, count - 1)
+    if rows.shape[1] == 0:
+        raise ValueError(f"{name} must have at least one rank, but has shape {rows.shape}")
+    require_all(rows[:, 0] >= 0, rows[:, 0], name, "filled at the first rank")
+    in_order = (rows[:, :-1] >= 0) | (rows[:, 1:] < 0)
+    require_all(in_order, rows[:, :-1], name, "padded only at the end of a page")
+    require_distinct(rows, name)
+    return rows
+
+
+class LoggedRankings:
+    """Pages of row numbers. All the rows of a page's query were its candidates."""
+
+    def __init__(self, queries: Queries, rankings: ArrayLike, name: str) -> None:
+        count = int(queries.offsets[-1])
+        rows = as_rankings(rankings, name, count)
+        query = queries.of_rows()[rows]
+        self.queries = np.ascontiguousarray(query[:, 0], np.int64)
+        same = (query == query[:, :1]) | (rows < 0)
+        require_all(same, rows, name, "rows of one query on each page", "page")
+        self._rows = np.append(queries.ungrouped(np.arange(count)), -1)[rows]
+        self._grouping = queries
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def log_prob(self, scores: Floats) -> Floats:
+        return self._run(scores, _NOTHING, _NOTHING)
+
+    def gradient(self, scores: Floats, weights: Floats) -> Floats:
+        """Differentiate the sum of weight x log-probability by each row's score."""
+        gradient = np.zeros(scores.size)
+        self._run(scores, weights, gradient)
+        return self._grouping.ungrouped(gradient)
+
+    def _run(self, scores: Floats, weights: Floats, gradient: Floats) -> Floats:
+        result, grouped = np.empty(len(self)), self._grouping.grouped(scores)
+        offsets = self._grouping.offsets
+        _native.plackett_luce(offsets, self.queries, self._rows, grouped, weights, result, gradient)
+        return result

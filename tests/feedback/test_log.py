@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from shortlist.feedback import DBN, PBM, UBM, CascadeModel, ClickLog, DocumentModel
+
+
+@pytest.fixture(scope="module")
+def pages():
+    """Pages of unequal length, some of them empty."""
+    random = np.random.default_rng(0)
+    items = random.random((600, 8)).argsort(axis=1)[:, :4] * 2**40
+    items[np.arange(4) >= random.integers(5, size=(600, 1))] = -1
+    clicks = (random.random(items.shape) < [0.5, 0.4, 0.3, 0.2]) & (items >= 0)
+    return random.integers(5, size=600), items, clicks
+
+
+@pytest.mark.parametrize("kind", [DocumentModel, PBM, UBM, CascadeModel, DBN])
+def test_a_shuffled_table_of_strings_gives_the_same_model(pages, kind):
+    queries, items, clicks = pages
+    page, rank = np.nonzero(items >= 0)
+    columns = {"query": queries[page].astype(str), "item": items[page, rank].astype(str)}
+    columns |= {"click": clicks[page, rank], "position": rank + 1, "page": page * 7}
+    frame = pd.DataFrame(columns).sample(frac=1, random_state=0)
+    expected = kind().fit(*pages).predict(*pages, conditional=True)
+    assert not expected[items < 0].any()
+    expected = expected[page, rank][frame.index]
+    np.testing.assert_allclose(kind().fit(frame).predict(frame, conditional=True), expected)
+
+    renamed = frame.rename(columns={"query": "user"}).assign(position=frame.position - 1)
+    log = ClickLog.from_frame(renamed, query="user", first_position=0)
+    np.testing.assert_allclose(kind().fit(log).predict(log, conditional=True), expected)
+
+
+def test_the_position_model_needs_no_pages(pages):
+    queries, items, clicks = pages
+    page, rank = np.nonzero(items >= 0)
+    model = PBM().fit(queries[page], items[page, rank], clicks[page, rank], positions=rank + 1)
+    np.testing.assert_allclose(model.examination_, PBM().fit(*pages).examination_)
+
+
+def test_queries_may_be_given_for_each_impression(pages):
+    queries, items, clicks = pages
+    expected = UBM().fit(*pages).perplexity(*pages)
+    for spread in (queries[:, None], np.tile(queries, (4, 1)).T):
+        assert UBM().fit(spread, np.asfortranarray(items), clicks).perplexity(*pages) == expected
+
+
+def test_many_pairs_are_told_apart():
+    queries, items = np.random.default_rng(0).integers(300, size=(2, 50_000))
+    model = DocumentModel().fit(queries, items[:, None], (queries > items)[:, None])
+    pairs = np.unique(np.column_stack([queries, items]), axis=0)
+    np.testing.assert_array_equal(np.column_stack([model.queries_, model.items_]), pairs)
+    np.testing.assert_array_equal(model.attractiveness_ > 0.5, model.queries_ > model.items_)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        (([0, 0], [[1], [2]], [[0], [2]]), {}, "clicks must be 0 or 1, but row 1"),
+        (([0, 0], [[1], [2]], [[0], [np.nan]]), {}, "clicks must be 0 or 1, but row 1"),
+        (([0, 0], [[1], [-1]], [[0], [1]]), {}, "0 in empty slots, but row 1"),
+        (([0], [[1, 2]], [[0]]), {}, "clicks must have shape"),
+        (([0, 0], [[1, 2]], [[0, 0]]), {}, "queries has shape"),
+        (([0], [[-1]], [[0]]), {}, "every slot"),
+        (([], [], []), {}, "number of impressions"),
+        (([0], [1], [0]), {}, "give positions="),
+        (([0], [[1]], [[0]]), {"positions": [1]}, "go with columns"),
+        (([0], [1], [0]), {"positions": [0]}, "first_position=1"),
+        (([0], [1], [0]), {"positions": [1.5]}, "whole numbers"),
+        (([0], [1], [0]), {"positions": [1_700_000_000]}, "whole numbers"),
+        ((None, [1, 2, 3]), {"positions": [1, 2, 1], "pages": [4, 4, 4]}, "rows 0 and 2"),
+    ],
+)
+def test_bad_logs_are_named(arguments, options, message):
+    with pytest.raises(ValueError, match=message):
+        ClickLog(*arguments, **options)
+
+
+def test_a_missing_column_is_named():
+    frame = pd.DataFrame({"qid": [0], "item": [1], "click": [0], "position": [1]})
+    with pytest.raises(ValueError, match=r"no column 'query'.*qid"):
+        PBM().fit(frame)
+    with pytest.raises(ValueError, match="no column 'session'"):
+        PBM().fit(frame, query="qid", page="session")
