@@ -25,7 +25,7 @@ from shortlist.io._layout import SAMPLE_LINES, Layout, find_layout
 PathLike = str | os.PathLike[str]
 Column = str | int
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _BLOCK_BYTES = 8 << 20
@@ -172,11 +172,8 @@ class Table:
         try:
             return cells.cast(kind, safe=False)
         except _arrow().ArrowException:
-            good, bad = 0, len(cells)  # Arrow does not say which cell it was
-            while bad - good > 1:
-                middle = (good + bad) // 2
-                good, bad = (middle, bad) if _casts(cells[good:middle], kind) else (good, middle)
-            raise self._error(column, good // per_row, cells[good], wanted) from None
+            bad = first_uncastable(cells, kind)
+            raise self._error(column, bad // per_row, cells[bad], wanted) from None
 
     def _refuse(self, column: Column, cells: Any, wrong: Any, wanted: str) -> None:
         row = _arrow(".compute").index(wrong, True).as_py()
@@ -201,6 +198,15 @@ def _casts(cells: Any, kind: Any) -> bool:
     except _arrow().ArrowException:
         return False
     return True
+
+
+def first_uncastable(cells: Any, kind: Any) -> int:
+    """Find the cell that made a cast fail, which Arrow does not name."""
+    good, bad = 0, len(cells)
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (middle, bad) if _casts(cells[good:middle], kind) else (good, middle)
+    return good
 
 
 def read_table(
@@ -260,7 +266,7 @@ def iter_table(
         if suffix in _PARQUET:
             blocks, has_header, mark = _parquet_blocks(path), True, decimal or "."
         else:
-            opener = _OPENERS.get(suffix, open)
+            opener = OPENERS.get(suffix, open)
             with opener(path, "rt", encoding=encoding, newline="") as text:
                 lines = [line.lstrip("\ufeff") for line in islice(text, SAMPLE_LINES)]
             layout = find_layout(lines, delimiter, header, decimal)
