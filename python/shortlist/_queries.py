@@ -70,7 +70,12 @@ class Queries:
 
     @classmethod
     def of(cls, shape: tuple[int, ...], qid: Any = None, group: Any = None) -> "Queries":
-        """Group by `qid`, by the sizes in `group`, by line for a 2-D shape, or as one query."""
+        """Group by `qid`, by the sizes in `group`, by line for a 2-D shape, or as one query.
+
+        `qid` may be a grouping that was made already.
+        """
+        if isinstance(qid, cls) and qid.shape == shape and group is None:
+            return qid
         if qid is not None and group is not None:
             raise ValueError("give qid (each row's query) or group (the queries' sizes), not both")
         if len(shape) == 2:
@@ -146,6 +151,10 @@ class Queries:
         sums = np.add.reduceat(np.append(grouped, 0.0), self.offsets[:-1], dtype=np.float64)
         return np.where(self.sizes > 0, sums, 0)
 
+    def means(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """Return the mean of each query's rows, which are in the caller's order."""
+        return self.totals(self.grouped(values)) / np.maximum(self.sizes, 1)
+
     def checked_pairs(self, pairs: ArrayLike) -> NDArray[np.int64]:
         """Return (better row, worse row) pairs, each of two rows of one query."""
         rows = as_numbers(pairs, "pairs")
@@ -170,3 +179,6 @@ class Queries:
         positions = np.empty(self.shape, np.intp)
         positions[self.order] = np.arange(len(positions))
         return positions
+
+
+Qid = ArrayLike | Queries | None

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._queries import Queries, as_column
+from shortlist._queries import Qid, Queries, as_column, as_weights
 from shortlist.metrics._conventions import Conventions, Measure, Options
 
 if TYPE_CHECKING:
@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 DEFAULT_METRICS = ("ndcg@10", "ap", "mrr")
 
 
-def mean_of(values: NDArray[np.float64]) -> float:
+def mean_of(values: NDArray[np.float64], weights: NDArray[np.float64] | None = None) -> float:
     """Return the mean over the queries that were not skipped, or NaN if there are none."""
-    counted = values[~np.isnan(values)]
-    return float(counted.mean()) if counted.size else float("nan")
+    counted = ~np.isnan(values) * (1.0 if weights is None else weights)
+    total = counted.sum()
+    return float(np.nansum(values * counted) / total) if total else float("nan")
 
 
 class Evaluation(Mapping[str, float]):
@@ -47,6 +48,12 @@ class Evaluation(Mapping[str, float]):
 
     def __getitem__(self, name: str) -> float:
         return mean_of(self.per_query[name])
+
+    def means(self, query_weight: ArrayLike | None = None) -> dict[str, float]:
+        """Return each metric's mean, with a weight for each of `queries` if given."""
+        if query_weight is not None:
+            query_weight = as_weights(query_weight, "query_weight", self.queries.shape, "query")
+        return {name: mean_of(values, query_weight) for name, values in self.per_query.items()}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.per_query)
@@ -88,7 +95,7 @@ class Evaluator:
     def __init__(
         self,
         labels: ArrayLike,
-        qid: ArrayLike | None = None,
+        qid: Qid = None,
         group: ArrayLike | None = None,
         metrics: str | Iterable[str] = DEFAULT_METRICS,
         *,
@@ -119,7 +126,7 @@ class Evaluator:
 def evaluate(
     labels: ArrayLike,
     scores: ArrayLike,
-    qid: ArrayLike | None = None,
+    qid: Qid = None,
     group: ArrayLike | None = None,
     metrics: str | Iterable[str] = DEFAULT_METRICS,
     *,

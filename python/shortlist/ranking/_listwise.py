@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
 from shortlist._arrays import as_count, require_finite
-from shortlist._queries import Queries, as_column
+from shortlist._queries import Qid, Queries, as_column
 from shortlist.metrics._conventions import Conventions, Measure, require_choice
 from shortlist.ranking._objective import Objective, Solution, as_positive
 
@@ -29,7 +29,7 @@ class ListMLE(Objective):
     def __init__(
         self,
         labels: ArrayLike,
-        qid: ArrayLike | None = None,
+        qid: Qid = None,
         group: ArrayLike | None = None,
         *,
         k: int | None = None,
@@ -72,7 +72,7 @@ class SmoothedMetric(Objective):
     def __init__(
         self,
         labels: ArrayLike,
-        qid: ArrayLike | None = None,
+        qid: Qid = None,
         group: ArrayLike | None = None,
         metric: str = "ndcg",
         *,

@@ -1,11 +1,13 @@
 """Objectives by name, for the rankers, the callbacks and the command line."""
 
+from collections.abc import Iterable
 from functools import partial
 from inspect import signature
 from typing import Any
 
 from numpy.typing import ArrayLike
 
+from shortlist._queries import Qid
 from shortlist.metrics._conventions import require_choice
 from shortlist.ranking._listwise import ListMLE, SmoothedMetric
 from shortlist.ranking._objective import Objective
@@ -31,10 +33,19 @@ def options_of(objective: str) -> set[str]:
     return set(signature(make).parameters) - {"labels", "qid", "group", *make.keywords}
 
 
+def check_options(objective: str, options: Iterable[str]) -> None:
+    known = options_of(objective)
+    if unknown := set(options) - known:
+        raise TypeError(
+            f"the {objective} objective has no option {min(unknown)!r}; "
+            f"it takes {', '.join(sorted(known))}"
+        )
+
+
 def make_objective(
     objective: str,
     labels: ArrayLike,
-    qid: ArrayLike | None = None,
+    qid: Qid = None,
     group: ArrayLike | None = None,
     **options: Any,
 ) -> Objective:
@@ -48,10 +59,5 @@ def make_objective(
     labels, qid, group, **options
         Passed to that class.
     """
-    known = options_of(objective)
-    if unknown := options.keys() - known:
-        raise TypeError(
-            f"the {objective} objective has no option {min(unknown)!r}; "
-            f"it takes {', '.join(sorted(known))}"
-        )
+    check_options(objective, options)
     return OBJECTIVES[objective](labels, qid, group, **options)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
 from shortlist._arrays import as_count
-from shortlist._queries import Queries, as_column, as_weights, require_all
+from shortlist._queries import Qid, Queries, as_column, as_weights, require_all
 from shortlist.metrics._conventions import Conventions, Measure, require_choice
 from shortlist.ranking._objective import Floats, Objective, Solution, as_positive
 
@@ -66,7 +66,7 @@ class LambdaRank(Objective):
     def __init__(
         self,
         labels: ArrayLike,
-        qid: ArrayLike | None = None,
+        qid: Qid = None,
         group: ArrayLike | None = None,
         metric: str = "ndcg",
         threads: int | None = None,
@@ -169,7 +169,7 @@ class PairPreferences(Objective):
         self,
         pairs: ArrayLike,
         shape: int | tuple[int, ...],
-        qid: ArrayLike | None = None,
+        qid: Qid = None,
         group: ArrayLike | None = None,
         metric: str = "ranknet",
         threads: int | None = None,
@@ -200,7 +200,7 @@ class PairPreferences(Objective):
 def lambdarank(
     labels: ArrayLike | None,
     scores: ArrayLike,
-    qid: ArrayLike | None = None,
+    qid: Qid = None,
     group: ArrayLike | None = None,
     metric: str = "ndcg",
     threads: int | None = None,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._queries import Queries, as_column, as_weights
+from shortlist._queries import Qid, Queries, as_column, as_weights
 from shortlist.metrics._conventions import Conventions, Measure, require_choice
 from shortlist.ranking._objective import Floats, Objective, Solution, require_in_range
 
@@ -15,7 +15,7 @@ _GENERALIZED_DCGS = ("dcg", "ndcg", "precision", "recall", "auc", "mrr_all", "sp
 
 def regression_targets(
     labels: ArrayLike,
-    qid: ArrayLike | None = None,
+    qid: Qid = None,
     group: ArrayLike | None = None,
     metric: str = "ndcg",
     *,
@@ -82,7 +82,7 @@ class Regression(Objective):
     def __init__(
         self,
         labels: ArrayLike,
-        qid: ArrayLike | None = None,
+        qid: Qid = None,
         group: ArrayLike | None = None,
         metric: str = "ndcg",
         *,
