@@ -128,6 +128,20 @@ Matches match_strings(const StringArray& ranked, const Offsets& ranked_offsets,
                queries_of(judged_offsets, judged.first.size() - 1), strings_of(judged), threads);
 }
 
+Array<int64_t> order_of(const StringArray& ids, const Offsets& offsets, const py::array& scores,
+                        Threads threads) {
+  const Column keys = column_of(scores, ids.first.size() - 1);
+  const Queries queries = queries_of(offsets, keys.size());
+  const Strings strings = strings_of(ids);
+  Array<int64_t> order(keys.size());
+  int64_t* const out = order.mutable_data();
+  {
+    py::gil_scoped_release released;
+    order_by_score_and_id(queries, keys, strings, requested(threads), out);
+  }
+  return order;
+}
+
 Array<float> utilities_of(const py::array& labels, const Offsets& offsets, Measure measure,
                           const Conventions& conventions, Threads threads) {
   const Labelled rows = labelled(labels, offsets);
@@ -220,6 +234,7 @@ const Registration registration([](py::module_& module) {
              "judged_offsets"_a, "threads"_a);
   module.def("match_strings", match_strings, "ranked"_a, "ranked_offsets"_a, "judged"_a,
              "judged_offsets"_a, "threads"_a);
+  module.def("order_by_score_and_id", order_of, "ids"_a, "offsets"_a, "scores"_a, "threads"_a);
   module.def("utilities", utilities_of, "labels"_a, "offsets"_a, "measure"_a, "conventions"_a,
              "threads"_a);
   module.def("lambdas", lambdas_of, "utilities"_a, "offsets"_a, "scores"_a, "weights"_a, "swap"_a,

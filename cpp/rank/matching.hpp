@@ -58,4 +58,9 @@ void match_ids(Queries ranked, Ids ranked_ids, Queries judged, Ids judged_ids, s
   for_each_slice<std::vector<Slot>>(ranked, threads, 10, match_slice);
 }
 
+// Writes each query's rows by descending score, and equal scores by descending id, as trec_eval
+// does.
+void order_by_score_and_id(Queries queries, const Column& scores, Strings ids, size_t threads,
+                           int64_t* order);
+
 }  // namespace shortlist::rank

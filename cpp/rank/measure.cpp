@@ -12,8 +12,6 @@ namespace {
 constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
 constexpr double kNegligible = 1e-18;
 
-bool are_tied(double upper, double lower) { return upper == lower || std::isnan(upper); }
-
 double pairs_among(size_t count) { return count * (count - 1.0) / 2; }
 
 }  // namespace

@@ -36,6 +36,7 @@ __all__: list[str] = [
     "match_strings",
     "metric_names",
     "number_pairs",
+    "order_by_score_and_id",
     "plackett_luce",
     "sample_mallows",
     "sample_plackett_luce",
@@ -304,6 +305,15 @@ def number_pairs(
     queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     items: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     pairs: numpy.typing.NDArray[numpy.int32],
+) -> numpy.typing.NDArray[numpy.int64]: ...
+def order_by_score_and_id(
+    ids: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.uint8],
+    ],
+    offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    scores: numpy.ndarray,
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
 def plackett_luce(
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -9,6 +10,9 @@
 #include "simd/level.hpp"
 
 namespace shortlist::rank {
+
+// Of two scores in ranked order.
+inline bool are_tied(double upper, double lower) { return upper == lower || std::isnan(upper); }
 
 struct OrderScratch {
   struct Buckets {

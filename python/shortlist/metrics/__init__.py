@@ -26,6 +26,7 @@ from shortlist.metrics._functions import (
 )
 from shortlist.metrics._id_lists import evaluate_ids
 from shortlist.metrics._pairs import RocCurve, pairwise_disagreement, roc_curve
+from shortlist.metrics._trec import evaluate_trec
 
 __all__ = [
     "Comparison",
@@ -39,6 +40,7 @@ __all__ = [
     "err",
     "evaluate",
     "evaluate_ids",
+    "evaluate_trec",
     "hit_rate",
     "kendall",
     "mrr",
