@@ -55,7 +55,7 @@ class CascadeModel(_ChainModel):
         return cls()._adopt_tables({}, attractiveness=attractiveness)
 
     def _estimate(self, log: ClickLog) -> Parameters:
-        return {"attractiveness": counted_rates(log, log.clicks_above == 0, self.smoothing)}
+        return {"attractiveness": counted_rates(log, 1.0 * (log.clicks_above == 0), self.smoothing)}
 
 
 class DBN(_ChainModel):

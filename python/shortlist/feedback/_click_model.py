@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,7 +23,7 @@ from shortlist.feedback._checks import (
     native_seed,
     require_shape,
 )
-from shortlist.feedback._log import ITEM_BITS, ClickLog, as_log
+from shortlist.feedback._log import ITEM_BITS, ITEM_MASK, ClickLog, as_log, pair_ids
 
 Model = TypeVar("Model", bound="ClickModel")
 Parameters = dict[str, Floats]
@@ -32,7 +32,14 @@ Parameters = dict[str, Floats]
 LEAST_LIKELIHOOD = 1e-6
 # These have an entry for each known pair, and a last one for all other pairs.
 _BY_PAIR = ("attractiveness", "satisfaction")
-_ITEM_MASK = (1 << ITEM_BITS) - 1
+
+
+class Labels(NamedTuple):
+    """A label for each distinct pair of a log, in order of query and item."""
+
+    queries: NDArray[Any] | None
+    items: NDArray[Any]
+    labels: Floats
 
 
 class ClickModel(ABC):
@@ -146,12 +153,20 @@ class ClickModel(ABC):
             If the fitted log could not tell a position's effect from that of its items.
         """
         log = self._read(queries, items, clicks, columns, needs_clicks=self._needs_pages)
-        parameters = self._for_propensities(self._parameters_of(log), log)
-        attractiveness = parameters["attractiveness"] = np.maximum(
-            parameters["attractiveness"], 1e-100
-        )
-        chances = self._to_native(parameters, log.n_ranks).predict(log.native(), self._needs_pages)
-        return log.to_layout(np.minimum(chances / attractiveness[log.pairs], 1), empty=1)
+        return log.to_layout(self._propensities(log), empty=1)
+
+    def debiased_labels(
+        self, queries: Any, items: Any = None, clicks: ArrayLike | None = None, **columns: Any
+    ) -> Labels:
+        """Sum a log up as one label for each (query, item), to train a ranker with linear gain.
+
+        A label is the pair's clicks over the sum of its `propensities`, drawn towards the average
+        where these are few. Training then costs the same however long the log is.
+        """
+        log = self._read(queries, items, clicks, columns, needs_clicks=True)
+        labels = counted_rates(log, self._propensities(log), self.smoothing)
+        order = np.argsort(log.pair_keys)
+        return Labels(*pair_ids(log.queries, log.items, log.pair_keys[order]), labels[order])
 
     def relevance(self, queries: Any, items: Any) -> Floats:
         """Score pairs, free of where they were shown. Give one query, or one for each row.
@@ -222,7 +237,7 @@ class ClickModel(ABC):
             model.iterations_ = as_count(settings["passes"], "passes", least=0)
             queries, items = (IdMap.from_array(arrays[name]) for name in ("queries", "items"))
             keys = arrays["pairs"].astype(np.int64, casting="safe")
-            in_range = (keys >> ITEM_BITS < max(len(queries), 1)) & (keys & _ITEM_MASK < len(items))
+            in_range = (keys >> ITEM_BITS < max(len(queries), 1)) & (keys & ITEM_MASK < len(items))
             if keys.ndim != 1 or not (np.diff(keys, prepend=-1) > 0).all() or not in_range.all():
                 raise ValueError("the pairs are out of order or of range")
             parameters = {
@@ -237,12 +252,12 @@ class ClickModel(ABC):
     @property
     def queries_(self) -> NDArray[Any] | None:
         self._require_fitted()
-        return self._queries.ids[self._keys >> ITEM_BITS] if len(self._queries) else None
+        return pair_ids(self._queries, self._items, self._keys)[0]
 
     @property
     def items_(self) -> NDArray[Any]:
         self._require_fitted()
-        return self._items.ids[self._keys & _ITEM_MASK]
+        return pair_ids(self._queries, self._items, self._keys)[1]
 
     @abstractmethod
     def _estimate(self, log: ClickLog) -> Parameters:
@@ -346,7 +361,7 @@ class ClickModel(ABC):
         if row == UNKNOWN:
             raise KeyError(f"the model knows no items for the query {query!r}")
         first, end = np.searchsorted(self._keys, [row << ITEM_BITS, (row + 1) << ITEM_BITS])
-        return self._items.ids[self._keys[first:end] & _ITEM_MASK]
+        return self._items.ids[self._keys[first:end] & ITEM_MASK]
 
     def _find(self, queries: Any, items: Any) -> Integers:
         query_rows, item_rows = self._query_rows(queries), self._items.rows(items, "items")
@@ -367,12 +382,20 @@ class ClickModel(ABC):
         self._require_ranks(log.n_ranks)
         items = self._items.rows(log.items.ids, "items")
         keys = log.pair_keys
-        entries = self._find_rows(queries[keys >> ITEM_BITS], items[keys & _ITEM_MASK])
+        entries = self._find_rows(queries[keys >> ITEM_BITS], items[keys & ITEM_MASK])
         return for_pairs(self._parameters, entries)
 
     def _chances(self, log: ClickLog, conditional: bool) -> Floats:
         model = self._to_native(self._parameters_of(log), log.n_ranks)
         return model.predict(log.native(), conditional)
+
+    def _propensities(self, log: ClickLog) -> Floats:
+        """A click on an item, over its attractiveness, which is kept above 0 for the division."""
+        parameters = self._for_propensities(self._parameters_of(log), log)
+        attractiveness = np.maximum(parameters["attractiveness"], 1e-100)
+        model = self._to_native(parameters | {"attractiveness": attractiveness}, log.n_ranks)
+        chances = model.predict(log.native(), self._needs_pages)
+        return np.minimum(chances / attractiveness[log.pairs], 1)
 
     def _log_likelihoods(self, log: ClickLog, conditional: bool) -> Floats:
         chances = self._chances(log, conditional)
@@ -390,11 +413,11 @@ def with_average(rates: _native.Rates) -> Floats:
     return np.append(rates.values(), rates.mean)
 
 
-def counted_rates(log: ClickLog, examined: NDArray[np.bool_] | slice, smoothing: float) -> Floats:
-    """Estimate attractiveness where it is known which impressions were examined."""
-    pairs, count = log.pairs[examined], len(log.pair_keys)
-    clicks = np.bincount(pairs, log.clicks[examined], count)
-    trials = np.bincount(pairs, minlength=count).astype(np.float64)
+def counted_rates(log: ClickLog, examined: Floats, smoothing: float) -> Floats:
+    """Estimate attractiveness, given each impression's chance of having been examined."""
+    count = len(log.pair_keys)
+    clicks = np.bincount(log.pairs, log.clicks * (examined > 0), count)
+    trials = np.bincount(log.pairs, examined, count)
     rates = _native.Rates(count, smoothing)
     for _ in range(100):  # the average and the rates drawn towards it settle in a few rounds
         if rates.set_all(clicks, trials) < 1e-9:

@@ -29,7 +29,7 @@ class DocumentModel(ClickModel):
         return cls()._adopt_tables({}, attractiveness=attractiveness)
 
     def _estimate(self, log: ClickLog) -> Parameters:
-        return {"attractiveness": counted_rates(log, slice(None), self.smoothing)}
+        return {"attractiveness": counted_rates(log, np.ones(len(log)), self.smoothing)}
 
     def _to_native(self, parameters: Parameters, n_ranks: int) -> _native.ClickModel:
         attractiveness = parameters["attractiveness"]

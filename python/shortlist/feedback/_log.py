@@ -15,6 +15,7 @@ from shortlist.feedback._checks import as_clicks, as_integers, require_shape
 MOST_RANKS = 100_000
 MOST_IMPRESSIONS = 2**31 - 1
 ITEM_BITS = 32  # a pair's key is its query's row, then its item's row in this many bits
+ITEM_MASK = (1 << ITEM_BITS) - 1
 
 
 class ClickLog:
@@ -189,6 +190,13 @@ class ClickLog:
         if rows.shape != self.shape:
             rows = np.repeat(rows, self.shape[1])
         return ids, self._gather(rows)
+
+
+def pair_ids(
+    queries: IdMap, items: IdMap, keys: NDArray[np.int64]
+) -> tuple[NDArray[Any] | None, NDArray[Any]]:
+    """Return the query, if there are any, and the item of each key."""
+    return queries.ids[keys >> ITEM_BITS] if len(queries) else None, items.ids[keys & ITEM_MASK]
 
 
 def as_log(first: Any, items: Any, clicks: ArrayLike | None, columns: dict[str, Any]) -> ClickLog:
