@@ -77,7 +77,7 @@ void define_models(py::module_& module) {
       .def(
           "simulate",
           [](const ClickModel& model, const HeldLog& log, uint64_t seed) {
-            Random random(seed);
+            Random random(seed, kClickStream);
             return by_impression<uint8_t>(log, [&](Page page, size_t, uint8_t* clicks) {
               model.simulate(page, random, clicks);
             });

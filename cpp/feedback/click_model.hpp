@@ -16,6 +16,10 @@ enum class Reading {
 // The browsing table is a triangle. `after` is the previous click's rank plus one, or 0 for none.
 inline size_t browsing_slot(size_t rank, size_t after) { return rank * (rank + 1) / 2 + after; }
 
+// Callers often give one seed to the sampler of pages and to the clicks on them. Samplers number
+// their streams from 0, so this one keeps the two independent.
+inline constexpr uint64_t kClickStream = UINT64_MAX;
+
 struct ClickModel {
   Reading reading;
   std::vector<double> attractiveness;  // by pair

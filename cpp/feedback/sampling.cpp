@@ -12,6 +12,7 @@ namespace shortlist::feedback {
 namespace {
 
 constexpr double kNanosecondsPerTask = 100e3;
+constexpr size_t kShortPiece = 4096, kLongPiece = 16384;
 
 // The numbers 0, 1, 2, ..., as a Fenwick tree of how many are left.
 class Remaining {
@@ -41,27 +42,69 @@ class Remaining {
   std::vector<int64_t> left_;
 };
 
+// Noise is made a cache-sized piece at a time: of several short lists, or of part of a long one.
+class GumbelSampler {
+ public:
+  // Draws one ranking of k from each of the lists that start at score `first`.
+  void draw_short(const Scores& scores, size_t first, size_t length, size_t k, Random& random,
+                  std::span<int64_t> rankings) {
+    const size_t count = rankings.size() / k;
+    double* const sums = sums_.room_for<double>(count * length);
+    SHORTLIST_DISPATCH(add_gumbel_noise)(scores, first, random, {sums, count * length});
+    for (size_t i = 0; i < count; ++i) select(sums + i * length, length, rankings.subspan(i * k, k));
+  }
+
+  // The best so far stand in front of each piece.
+  void draw_long(const Scores& list, size_t piece, Random& random, std::span<int64_t> ranking) {
+    const size_t k = ranking.size();
+    double* const sums = sums_.room_for<double>(k + piece);
+    for (size_t first = 0, kept = 0; first < list.size; first += piece, kept = k) {
+      const size_t size = std::min(piece, list.size - first);
+      SHORTLIST_DISPATCH(add_gumbel_noise)(list, first, random, {sums + kept, size});
+      select(sums, kept + size, ranking);
+      for (size_t i = 0; i < k; ++i) {
+        const size_t at = ranking[i];
+        ranking[i] = at < kept ? winners_[at].item : first + at - kept;
+        next_.push_back({sums[at], ranking[i]});
+      }
+      winners_.swap(next_);
+      next_.clear();
+      for (size_t i = 0; i < k; ++i) sums[i] = winners_[i].sum;
+    }
+  }
+
+ private:
+  struct Winner {
+    double sum;
+    int64_t item;
+  };
+
+  void select(const double* sums, size_t count, std::span<int64_t> best) {
+    SHORTLIST_DISPATCH(topk_row)(Scores::of(sums, count), true, best, selection_);
+  }
+
+  Scratch sums_;
+  TopkScratch selection_;
+  std::vector<Winner> winners_, next_;
+};
+
 }  // namespace
 
 void sample_plackett_luce(const Scores& scores, size_t length, size_t k, uint64_t seed,
                           size_t threads, std::span<int64_t> rankings) {
-  struct Memory {
-    Scratch sums;
-    TopkScratch selection;
-  };
-  const size_t count = rankings.size() / k, lists = scores.size / length;
-  const double cost = 100 + length + 5 * k;
-  threads = team_size(threads, cost * count);
-  std::vector<Memory> memory(threads);
-  const auto add_noise = SHORTLIST_DISPATCH(add_gumbel_noise);
-  const auto select = SHORTLIST_DISPATCH(topk_row);
-  parallel_for(count, kNanosecondsPerTask / cost, threads, [&](size_t begin, size_t end, size_t w) {
-    double* const sums = memory[w].sums.room_for<double>(length);
-    for (size_t draw = begin; draw < end; ++draw) {
-      add_noise(scores.part(draw % lists * length, length), Random(seed, draw), sums);
-      select(Scores::of(sums, length), true, rankings.subspan(draw * k, k), memory[w].selection);
+  const size_t count = rankings.size() / k, piece = std::max(kLongPiece, 16 * k);
+  std::vector<GumbelSampler> samplers(team_size(threads, (50.0 + length + 5 * k) * count));
+  const auto draw = [&](size_t begin, size_t end, size_t worker) {
+    Random random(seed, begin);
+    const size_t first = begin * length % scores.size;
+    const auto out = rankings.subspan(begin * k, (end - begin) * k);
+    if (length <= piece) {
+      samplers[worker].draw_short(scores, first, length, k, random, out);
+    } else {
+      samplers[worker].draw_long(scores.part(first, length), piece, random, out);
     }
-  });
+  };
+  parallel_for(count, kShortPiece / length, samplers.size(), draw);
 }
 
 // Kendall's distance is the sum, over ranks, of how many better items were passed over, and these

@@ -150,3 +150,12 @@ def test_perplexity_on_a_real_log(shared_data, kind, most):
         return table[:, 0], table[:, 1:11], table[:, 11:]
 
     assert kind().fit(*read("train_data.xz")).perplexity(*read("test_data.xz")) <= most
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_debiased_labels_estimate_attractiveness(kind):
+    truth, _ = known(kind, (3, 6))
+    log = ClickLog(*shuffled_log(truth, 40_000))
+    queries, items, labels = kind().fit(log).debiased_labels(log)
+    np.testing.assert_array_equal([queries, items], [truth.queries_, truth.items_])
+    np.testing.assert_allclose(labels, truth.attractiveness_, atol=0.03)

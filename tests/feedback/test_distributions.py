@@ -36,6 +36,14 @@ def test_the_first_pick_of_a_long_list_is_a_softmax(simd_level):
     assert_drawn_from(first, shares, 333)
 
 
+def test_a_list_of_many_pieces_is_drawn_like_a_short_one(simd_level):
+    scores, likely = np.full(40_000, -50.0), np.array([7, 16_383, 16_384, 39_999])
+    scores[likely] = SCORES
+    samples = PlackettLuce(scores).sample(600, k=2, seed=0)
+    assert np.isin(samples, likely).all()
+    assert_drawn_from(np.searchsorted(likely, samples), plackett_luce_probabilities(SCORES, 2), 4)
+
+
 @given(
     seed=st.integers(0, 2**32),
     n=st.integers(1, 20),

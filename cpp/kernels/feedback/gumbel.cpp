@@ -17,27 +17,36 @@ simd::Floats gumbel(simd::Ints bits) {
 }
 
 template <class T>
-void add_noise(const T* scores, size_t count, Random random, double* sums) {
+void add_noise(std::span<const T> scores, size_t at, Random& random, std::span<double> sums) {
   uint64_t words[kBlock / 2];
   float noise[kBlock];
-  for (size_t first = 0; first < count; first += kBlock) {
-    const size_t size = std::min(kBlock, count - first);
-    for (size_t i = 0; i < (size + 15) / 16 * 8; ++i) words[i] = random.next();
+  Random local = random;  // which no store can alias, so that its loop is vectorised
+  for (size_t first = 0; first < sums.size(); first += kBlock) {
+    const size_t size = std::min(kBlock, sums.size() - first);
+    for (size_t i = 0; i < (size + 15) / 16 * 8; ++i) words[i] = local.next();
     for (size_t i = 0; i < size; i += simd::kLanes) {
       gumbel(xsimd::bitwise_cast<int32_t>(simd::load(words + i / 2))).store_unaligned(noise + i);
     }
-    for (size_t i = 0; i < size; ++i) sums[first + i] = double{scores[first + i]} + noise[i];
+    for (size_t done = 0; done < size;) {
+      const size_t run = std::min(size - done, scores.size() - at);
+      for (size_t i = 0; i < run; ++i) {
+        sums[first + done + i] = double{scores[at + i]} + noise[done + i];
+      }
+      done += run;
+      at = at + run < scores.size() ? at + run : 0;
+    }
   }
+  random = local;
 }
 
 }  // namespace
 
 template <simd::Level>
-void add_gumbel_noise(const Scores& scores, Random random, double* sums) {
+void add_gumbel_noise(const Scores& scores, size_t first, Random& random, std::span<double> sums) {
   if (scores.width == sizeof(float)) {
-    add_noise(static_cast<const float*>(scores.data), scores.size, random, sums);
+    add_noise<float>({static_cast<const float*>(scores.data), scores.size}, first, random, sums);
   } else {
-    add_noise(static_cast<const double*>(scores.data), scores.size, random, sums);
+    add_noise<double>({static_cast<const double*>(scores.data), scores.size}, first, random, sums);
   }
 }
 

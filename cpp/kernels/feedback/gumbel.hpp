@@ -6,8 +6,9 @@
 
 namespace shortlist {
 
-// `scores` are floats or doubles. The sums are doubles, so that large scores keep their noise.
+// Reads `scores`, which are floats or doubles, from `first` on, and starts over at their end. The
+// sums are doubles, so that large scores keep their noise.
 template <simd::Level>
-void add_gumbel_noise(const Scores& scores, Random random, double* sums);
+void add_gumbel_noise(const Scores& scores, size_t first, Random& random, std::span<double> sums);
 
 }  // namespace shortlist

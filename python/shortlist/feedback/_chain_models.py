@@ -93,7 +93,7 @@ class DBN(_ChainModel):
         require_shape(parameters["continuation"], "continuation", (1,), "a single number")
 
     def _estimate(self, log: ClickLog) -> Parameters:
-        fit = _native.ChainFit(log.native(), len(log.pair_keys), self.smoothing)
+        fit = _native.ChainFit(log.native(), log.n_pairs, self.smoothing)
         self.iterations_ = self._converge(fit.step)
         return {
             "attractiveness": with_average(fit.attractiveness),

@@ -1,6 +1,7 @@
 """Checks on the probabilities, rewards and rankings that this package is given."""
 
 import math
+import os
 from numbers import Real
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _queries
-from shortlist._arrays import as_floats, as_numbers, require_finite, require_ndim
+from shortlist._arrays import as_count, as_floats, as_numbers, require_finite, require_ndim
 from shortlist._queries import require_all
 
 Floats = NDArray[np.float64]
@@ -93,4 +94,9 @@ def as_real(value: Any, name: str, *, positive: bool = False) -> float:
 
 
 def native_seed(seed: Seed) -> int:
-    return int(np.random.default_rng(seed).integers(2**63))
+    """Return a seed for native code, without the cost of starting a NumPy generator."""
+    if isinstance(seed, np.random.Generator):
+        return int(seed.bit_generator.random_raw())
+    if seed is None:
+        return int.from_bytes(os.urandom(8), "little")
+    return as_count(seed, "seed", least=0, most=2**64 - 1)

@@ -23,7 +23,8 @@ from shortlist.feedback._checks import (
     native_seed,
     require_shape,
 )
-from shortlist.feedback._log import ITEM_BITS, ITEM_MASK, ClickLog, as_log, pair_ids
+from shortlist.feedback._log import ClickLog, as_log
+from shortlist.feedback._pairs import Pairs
 
 Model = TypeVar("Model", bound="ClickModel")
 Parameters = dict[str, Floats]
@@ -77,7 +78,7 @@ class ClickModel(ABC):
         self.iterations = as_count(iterations, "iterations")
         self.tolerance = as_real(tolerance, "tolerance")
         self.iterations_ = 0
-        self._stored: Parameters | None = None
+        self._stored: tuple[Pairs, Parameters] | None = None
 
     def fit(
         self: Model,
@@ -89,9 +90,8 @@ class ClickModel(ABC):
         """Estimate the parameters from a log, and return the model."""
         log = self._read(queries, items, clicks, columns, needs_clicks=True)
         parameters = self._estimate(log)
-        order = np.append(np.argsort(log.pair_keys), len(log.pair_keys))
-        parameters = for_pairs(parameters, order)
-        return self._adopt(log.queries, log.items, log.pair_keys[order[:-1]], parameters)
+        pairs, order = log.distinct.sorted()
+        return self._adopt(pairs, for_pairs(parameters, np.append(order, -1)))
 
     def predict(
         self,
@@ -165,15 +165,15 @@ class ClickModel(ABC):
         """
         log = self._read(queries, items, clicks, columns, needs_clicks=True)
         labels = counted_rates(log, self._propensities(log), self.smoothing)
-        order = np.argsort(log.pair_keys)
-        return Labels(*pair_ids(log.queries, log.items, log.pair_keys[order]), labels[order])
+        pairs, order = log.distinct.sorted()
+        return Labels(pairs.query_ids(), pairs.item_ids(), labels[order])
 
     def relevance(self, queries: Any, items: Any) -> Floats:
         """Score pairs, free of where they were shown. Give one query, or one for each row.
 
         It is the attractiveness; for a DBN, times the satisfaction.
         """
-        parameters = for_pairs(self._parameters, self._find(queries, items))
+        parameters = for_pairs(self._parameters, self._pairs.find(queries, items))
         return parameters["attractiveness"] * parameters.get("satisfaction", 1)
 
     def best_ranking(
@@ -207,7 +207,7 @@ class ClickModel(ABC):
             geometric) and there are more than 500,000 rankings to try.
         """
         require_ndim(np.asarray(query), "query", 0)
-        items = self._items_of(query) if items is None else as_ids(items, "items")
+        items = self._pairs.items_of(query) if items is None else as_ids(items, "items")
         require_ndim(items, "items", 1)
         if len(IdMap.factorize(items, "items")[0]) < max(len(items), 1):
             raise ValueError("items must hold at least one id, and none twice")
@@ -218,13 +218,12 @@ class ClickModel(ABC):
         self._require_ranks(k)
         worth = as_weights(values, "values", len(items), "item")
         weights = as_weights(discounts, "discounts", k, "rank")
-        parameters = for_pairs(self._parameters, self._find(query, items))
+        parameters = for_pairs(self._parameters, self._pairs.find(query, items))
         return items[self._best(parameters, worth, weights)]
 
     def save(self, file: _files.File) -> None:
         """Write the model to a path or a binary file."""
-        arrays = {**self._parameters, "pairs": self._keys}
-        arrays |= {"queries": self._queries.to_array(), "items": self._items.to_array()}
+        arrays = {**self._parameters, **self._pairs.to_arrays()}
         options = {name: getattr(self, name) for name in ("smoothing", "iterations", "tolerance")}
         _files.write(file, self._kind(), {"options": options, "passes": self.iterations_}, arrays)
 
@@ -235,15 +234,10 @@ class ClickModel(ABC):
         with _files.interpreting():
             model = cls(**settings["options"])
             model.iterations_ = as_count(settings["passes"], "passes", least=0)
-            queries, items = (IdMap.from_array(arrays[name]) for name in ("queries", "items"))
-            keys = arrays["pairs"].astype(np.int64, casting="safe")
-            in_range = (keys >> ITEM_BITS < max(len(queries), 1)) & (keys & ITEM_MASK < len(items))
-            if keys.ndim != 1 or not (np.diff(keys, prepend=-1) > 0).all() or not in_range.all():
-                raise ValueError("the pairs are out of order or of range")
             parameters = {
                 name: as_probabilities(arrays[name], name, 1) for name in cls._parameter_names
             }
-            return model._adopt(queries, items, keys, parameters)
+            return model._adopt(Pairs.from_arrays(arrays), parameters)
 
     @property
     def attractiveness_(self) -> Floats:
@@ -251,13 +245,11 @@ class ClickModel(ABC):
 
     @property
     def queries_(self) -> NDArray[Any] | None:
-        self._require_fitted()
-        return pair_ids(self._queries, self._items, self._keys)[0]
+        return self._pairs.query_ids()
 
     @property
     def items_(self) -> NDArray[Any]:
-        self._require_fitted()
-        return pair_ids(self._queries, self._items, self._keys)[1]
+        return self._pairs.item_ids()
 
     @abstractmethod
     def _estimate(self, log: ClickLog) -> Parameters:
@@ -287,13 +279,17 @@ class ClickModel(ABC):
 
     @property
     def _parameters(self) -> Parameters:
-        return self._require_fitted()
+        return self._require_fitted()[1]
+
+    @property
+    def _pairs(self) -> Pairs:
+        return self._require_fitted()[0]
 
     @classmethod
     def _kind(cls) -> str:
         return f"feedback.{cls.__name__}"
 
-    def _require_fitted(self) -> Parameters:
+    def _require_fitted(self) -> tuple[Pairs, Parameters]:
         if self._stored is None:
             raise ValueError(f"this {type(self).__name__} has no parameters yet: call fit first")
         return self._stored
@@ -326,15 +322,13 @@ class ClickModel(ABC):
             warnings.warn(message, stacklevel=4)
         return passes
 
-    def _adopt(
-        self: Model, queries: IdMap, items: IdMap, keys: Integers, parameters: Parameters
-    ) -> Model:
+    def _adopt(self: Model, pairs: Pairs, parameters: Parameters) -> Model:
         self._check(parameters)
         for name, array in parameters.items():
             array.flags.writeable = False
             if name in _BY_PAIR:
-                require_shape(array, name, (len(keys) + 1,), "the pairs")
-        self._queries, self._items, self._keys, self._stored = queries, items, keys, parameters
+                require_shape(array, name, (len(pairs.keys) + 1,), "the pairs")
+        self._stored = pairs, parameters
         return self
 
     def _adopt_tables(self: Model, shared: Parameters, **tables: ArrayLike) -> Model:
@@ -345,45 +339,12 @@ class ClickModel(ABC):
         for name, array in arrays.items():
             require_shape(array, name, shape, "attractiveness")
             shared[name] = np.append(array, array.mean())
-        queries, items = np.arange(shape[0] if len(shape) == 2 else 0), np.arange(shape[-1])
-        keys = np.add.outer(queries << ITEM_BITS, items).ravel() if len(queries) else items
-        return self._adopt(IdMap(queries), IdMap(items), keys, shared)
-
-    def _query_rows(self, queries: Any) -> NDArray[np.int32]:
-        self._require_fitted()
-        if (queries is None) != (len(self._queries) == 0):
-            had = "queries, so it needs them" if queries is None else "no queries, so pass None"
-            raise ValueError(f"the model was made with {had}")
-        return np.zeros((), np.int32) if queries is None else self._queries.rows(queries, "queries")
-
-    def _items_of(self, query: Any) -> NDArray[Any]:
-        row = int(self._query_rows(query))
-        if row == UNKNOWN:
-            raise KeyError(f"the model knows no items for the query {query!r}")
-        first, end = np.searchsorted(self._keys, [row << ITEM_BITS, (row + 1) << ITEM_BITS])
-        return self._items.ids[self._keys[first:end] & ITEM_MASK]
-
-    def _find(self, queries: Any, items: Any) -> Integers:
-        query_rows, item_rows = self._query_rows(queries), self._items.rows(items, "items")
-        if query_rows.shape != item_rows.shape[: query_rows.ndim]:
-            shapes = f"queries has shape {query_rows.shape}, but items has {item_rows.shape}"
-            raise ValueError(shapes)
-        return self._find_rows(query_rows.T, item_rows.T).T
-
-    def _find_rows(self, queries: NDArray[np.int32], items: NDArray[np.int32]) -> Integers:
-        """Return each pair's entry in the parameters; -1, the last, for an unknown one."""
-        keys = queries.astype(np.int64) << ITEM_BITS | items  # negative if either is unknown
-        entries = np.searchsorted(self._keys[:-1], keys)
-        return np.where(self._keys[entries] == keys, entries, UNKNOWN)
+        return self._adopt(Pairs.grid(shape), shared)
 
     def _parameters_of(self, log: ClickLog) -> Parameters:
         """Return the parameters, with pairs numbered as in the log."""
-        queries = np.atleast_1d(self._query_rows(log.queries.ids if len(log.queries) else None))
         self._require_ranks(log.n_ranks)
-        items = self._items.rows(log.items.ids, "items")
-        keys = log.pair_keys
-        entries = self._find_rows(queries[keys >> ITEM_BITS], items[keys & ITEM_MASK])
-        return for_pairs(self._parameters, entries)
+        return for_pairs(self._parameters, self._pairs.find_all(log.distinct))
 
     def _chances(self, log: ClickLog, conditional: bool) -> Floats:
         model = self._to_native(self._parameters_of(log), log.n_ranks)
@@ -415,7 +376,7 @@ def with_average(rates: _native.Rates) -> Floats:
 
 def counted_rates(log: ClickLog, examined: Floats, smoothing: float) -> Floats:
     """Estimate attractiveness, given each impression's chance of having been examined."""
-    count = len(log.pair_keys)
+    count = log.n_pairs
     clicks = np.bincount(log.pairs, log.clicks * (examined > 0), count)
     trials = np.bincount(log.pairs, examined, count)
     rates = _native.Rates(count, smoothing)

@@ -46,7 +46,7 @@ class _ExaminationModel(ClickModel):
     def _estimate(self, log: ClickLog) -> Parameters:
         first_slots = self._first_slots(log.n_ranks)
         fit = _native.ExaminationFit(
-            log.native(), self._reading, len(log.pair_keys), int(first_slots[-1]), self.smoothing
+            log.native(), self._reading, log.n_pairs, int(first_slots[-1]), self.smoothing
         )
         self.iterations_ = self._converge(fit.step)
         self._converge(fit.step_bias)

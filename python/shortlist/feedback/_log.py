@@ -11,11 +11,10 @@ from shortlist._arrays import as_count, require_ndim
 from shortlist._ids import IdMap, as_ids
 from shortlist._queries import require_all
 from shortlist.feedback._checks import as_clicks, as_integers, require_shape
+from shortlist.feedback._pairs import Pairs
 
 MOST_RANKS = 100_000
 MOST_IMPRESSIONS = 2**31 - 1
-ITEM_BITS = 32  # a pair's key is its query's row, then its item's row in this many bits
-ITEM_MASK = (1 << ITEM_BITS) - 1
 
 
 class ClickLog:
@@ -78,10 +77,11 @@ class ClickLog:
                     self.to_layout(self.clicks) == clicks, clicks, "clicks", "0 in empty slots"
                 )
 
-        self.items, item_rows = IdMap.factorize(self._gather(items), "items")
-        self.queries, query_rows = self._number_queries(queries)
+        item_ids, item_rows = IdMap.factorize(self._gather(items), "items")
+        query_ids, query_rows = self._number_queries(queries)
         self.pairs = np.empty(len(self), np.int32)
-        self.pair_keys = _native.number_pairs(query_rows, item_rows, self.pairs)
+        keys = _native.number_pairs(query_rows, item_rows, self.pairs)
+        self.distinct, self.n_pairs = Pairs(query_ids, item_ids, keys), len(keys)
 
     @classmethod
     def from_frame(
@@ -125,7 +125,7 @@ class ClickLog:
         return len(self.ranks)
 
     def __repr__(self) -> str:
-        return f"<ClickLog of {len(self):,} impressions of {len(self.pair_keys):,} pairs>"
+        return f"<ClickLog of {len(self):,} impressions of {self.n_pairs:,} pairs>"
 
     def to_layout(self, values: NDArray[Any], empty: float = 0) -> NDArray[Any]:
         """Put one value for each impression back in the shape and order of `items`."""
@@ -190,13 +190,6 @@ class ClickLog:
         if rows.shape != self.shape:
             rows = np.repeat(rows, self.shape[1])
         return ids, self._gather(rows)
-
-
-def pair_ids(
-    queries: IdMap, items: IdMap, keys: NDArray[np.int64]
-) -> tuple[NDArray[Any] | None, NDArray[Any]]:
-    """Return the query, if there are any, and the item of each key."""
-    return queries.ids[keys >> ITEM_BITS] if len(queries) else None, items.ids[keys & ITEM_MASK]
 
 
 def as_log(first: Any, items: Any, clicks: ArrayLike | None, columns: dict[str, Any]) -> ClickLog:

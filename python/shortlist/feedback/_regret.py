@@ -56,20 +56,20 @@ def simulate_regret(
     """
     rounds, runs = as_count(rounds, "rounds"), as_count(runs, "runs")
     delay, batch = as_count(delay, "delay", least=0), as_count(batch, "batch")
-    users._require_fitted()
+    known = users._pairs
     users._require_ranks(bandit.k)
-    items = users._items.ids if bandit._items is None else bandit._items.ids
-    users._items.known_rows(items, "the bandit")
+    items = known.items.ids if bandit._items is None else bandit._items.ids
+    known.items.known_rows(items, "the bandit")
     as_count(bandit.k, "the bandit's k", most=len(items))
-    queries = users._queries.ids if query is None and len(users._queries) else [query]
+    queries = known.queries.ids if query is None and len(known.queries) else [query]
     if query is not None:
-        users._queries.known_rows(query, "query")
+        known.queries.known_rows(query, "query")
     context = bandit._as_features(features)
     if features is not None:
         shape = (len(queries), len(items), context.shape[2])
         require_shape(context, "features", shape, "the model's queries and items")
 
-    entries = np.array([users._find(each, items) for each in queries])
+    entries = np.array([known.find(each, items) for each in queries])
     best = np.array([_best_reward(users, row, bandit.k) for row in entries])
     model = users._to_native(for_pairs(users._parameters, entries.ravel()), bandit.k)
     game = (model, len(queries), len(items), bandit.k, context, delay, batch)
