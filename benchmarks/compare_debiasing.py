@@ -45,7 +45,7 @@ def splits(folder, name):
 
 
 def simulate(X, y, qid, *, pages, k, seed):
-    """Return the logging ranker, and pages of row numbers with their log-probabilities and clicks."""
+    """Return the logging ranker, pages of row numbers, their log-probabilities and the clicks."""
     random = np.random.default_rng(seed)
     known = np.isin(qid, random.choice(np.unique(qid[y > 0]), 3, replace=False))
     logger = make_pipeline(StandardScaler(), Ridge(100)).fit(X[known], y[known])
@@ -81,7 +81,9 @@ def methods(X, y, qid, logger, shown, log_probs, clicks):
 
     def lightgbm_own():
         data = lightgbm.Dataset(*impressions, group=sizes, position=rank)
-        return lightgbm.train({"objective": "lambdarank", "n_jobs": 1, "verbose": -1, **TREES}, data)
+        return lightgbm.train(
+            {"objective": "lambdarank", "n_jobs": 1, "verbose": -1, **TREES}, data
+        )
 
     def dpo():
         pairs = feedback.preference_pairs(shown, clicks, propensities=propensities, seed=0)

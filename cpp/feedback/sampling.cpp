@@ -51,7 +51,8 @@ class GumbelSampler {
     const size_t count = rankings.size() / k;
     double* const sums = sums_.room_for<double>(count * length);
     SHORTLIST_DISPATCH(add_gumbel_noise)(scores, first, random, {sums, count * length});
-    for (size_t i = 0; i < count; ++i) select(sums + i * length, length, rankings.subspan(i * k, k));
+    for (size_t i = 0; i < count; ++i)
+      select(sums + i * length, length, rankings.subspan(i * k, k));
   }
 
   // The best so far stand in front of each piece.

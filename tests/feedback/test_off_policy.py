@@ -31,7 +31,7 @@ def test_intervals_cover_as_often_as_they_say(by_position):
     for _ in range(500):
         shown = random.choice(len(rankings), 1000, p=drawn_with)
         log = random.random((1000, 2)) < chances[shown], old[shown], new[shown]
-        estimates = ips(*log), ips(*log, clip=20), snips(*log)
+        estimates = ips(*log), ips(*log, clip=2), snips(*log)
         estimates += (doubly_robust(*log, guesses[shown], instead),)
         covered.append([each.low <= truth <= each.high for each in estimates])
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.03)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
 from shortlist._arrays import as_count, require_ndim
-from shortlist._ids import UNKNOWN, IdMap, as_ids
+from shortlist._ids import IdMap, as_ids
 from shortlist._runtime import progress_bar
 from shortlist.feedback._best import best_by_enumeration
 from shortlist.feedback._checks import (

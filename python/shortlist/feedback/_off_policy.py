@@ -1,5 +1,6 @@
 """Estimating what a new policy would earn, from the log of an old one."""
 
+from collections.abc import Callable
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -65,8 +66,8 @@ def ips(
     target : array in the shape of `propensities`
         The new policy's probability of the same. For a fixed ranking, ``shown == ranking``.
     clip : float, optional
-        Cap the weights at this. It lowers the variance, and the estimate too: the interval is
-        then for the capped value.
+        Cap the weights at this. It lowers the variance at the price of a bias. The interval is
+        still for the policy's true value, so it does not narrow.
     pages : column of ids, optional
         Rows with the same id are added up and count as one observation. Use it for a log with a
         row for each impression.
@@ -78,9 +79,8 @@ def ips(
     >>> ips([1, 0, 0, 1], propensities=[0.5] * 4, target=[1, 0, 0, 1]).value
     1.0
     """
-    reward, weights = _weigh(rewards, propensities, target, clip)
-    terms = weights * reward
-    return _estimate(terms, terms, weights, pages, confidence)
+    reward, weights = _weigh(rewards, propensities, target)
+    return _clipped(lambda w: (w * reward,) * 2, weights, clip, pages, confidence)
 
 
 def snips(
@@ -97,11 +97,15 @@ def snips(
     The estimate stays within the range of the rewards, and shifts with them. Its bias shrinks
     like 1 / pages. The parameters are those of `ips`.
     """
-    reward, weights = _weigh(rewards, propensities, target, clip)
-    weights /= weights.mean(axis=0)
-    terms = weights * reward
-    means = terms.mean(axis=0)
-    return _estimate(terms, means + weights * (reward - means), weights, pages, confidence)
+    reward, weights = _weigh(rewards, propensities, target)
+
+    def normalised(weights: Floats) -> tuple[Floats, Floats]:
+        weights = weights / weights.mean(axis=0)
+        terms = weights * reward
+        means = terms.mean(axis=0)
+        return terms, means + weights * (reward - means)
+
+    return _clipped(normalised, weights, clip, pages, confidence)
 
 
 def doubly_robust(
@@ -127,25 +131,21 @@ def doubly_robust(
     predicted_target : array in the shape of `rewards`
         The model's expected reward for what the new policy would have shown instead.
     """
-    reward, weights = _weigh(rewards, propensities, target, clip)
+    reward, weights = _weigh(rewards, propensities, target)
     shape = np.shape(rewards)
     shown = _as_rewards(predicted, "predicted", weights, shape)
     instead = _as_rewards(predicted_target, "predicted_target", weights, shape)
-    terms = instead + weights * (reward - shown)
-    return _estimate(terms, terms, weights, pages, confidence)
+    errors = reward - shown
+    return _clipped(lambda w: (instead + w * errors,) * 2, weights, clip, pages, confidence)
 
 
-def _weigh(
-    rewards: ArrayLike, propensities: ArrayLike, target: ArrayLike, clip: float | None
-) -> tuple[Floats, Floats]:
+def _weigh(rewards: ArrayLike, propensities: ArrayLike, target: ArrayLike) -> tuple[Floats, Floats]:
     """Return rewards and weights, with a column for each rank or one for the whole ranking."""
     logged = as_propensities(propensities, "propensities", (1, 2))
     new = as_probabilities(target, "target", (1, 2))
     require_shape(new, "target", logged.shape, "propensities")
     as_count(logged.size, "the number of propensities")
     weights = (new / logged).reshape(len(logged), -1)
-    if clip is not None:
-        np.minimum(weights, as_real(clip, "clip", positive=True), out=weights)
     if not (covered := weights.any(axis=0)).all():
         where = f" in column {covered.argmin()}" if logged.ndim == 2 else ""
         raise ValueError(f"target is 0 on every row{where}: the log has nothing that it would show")
@@ -158,6 +158,25 @@ def _as_rewards(values: ArrayLike, name: str, weights: Floats, shape: tuple[int,
     require_shape(array, name, shape, "the log")
     array = array.reshape(len(array), -1)
     return array if array.shape == weights.shape else array.sum(axis=1, keepdims=True)
+
+
+def _clipped(
+    terms_of: Callable[[Floats], tuple[Floats, ...]],
+    weights: Floats,
+    clip: float | None,
+    pages: Any,
+    confidence: float,
+) -> Estimate:
+    def estimate(weights: Floats) -> Estimate:
+        terms, influence = terms_of(weights)
+        return _estimate(terms, influence, weights, pages, confidence)
+
+    if clip is None:
+        return estimate(weights)
+    capped = estimate(np.minimum(weights, as_real(clip, "clip", positive=True)))
+    # An interval around a biased estimate would be narrow, and would miss the policy's value.
+    value, unbiased = capped.value, estimate(weights)
+    return capped._replace(low=min(unbiased.low, value), high=max(unbiased.high, value))
 
 
 def _estimate(

@@ -66,7 +66,9 @@ class Pairs(NamedTuple):
         """Return where each pair is, or -1. A query serves the whole of its row of `items`."""
         query_rows, item_rows = self._query_rows(queries), self.items.rows(items, "items")
         if query_rows.shape != item_rows.shape[: query_rows.ndim]:
-            raise ValueError(f"queries has shape {query_rows.shape}, but items has {item_rows.shape}")
+            raise ValueError(
+                f"queries has shape {query_rows.shape}, but items has {item_rows.shape}"
+            )
         return self._find_rows(query_rows.T, item_rows.T).T
 
     def find_all(self, other: "Pairs") -> Integers:
