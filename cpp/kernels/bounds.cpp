@@ -1,0 +1,170 @@
+#include "kernels/bounds.hpp"
+
+#include <bit>
+
+#include "kernels/loops.hpp"
+#include "kernels/panel_tile.hpp"
+
+namespace shortlist {
+namespace {
+
+using simd::Floats;
+using simd::Ints;
+using simd::kLanes;
+
+struct Lengths {
+  Floats square, error;
+};
+
+// How far a true cost can lie from the codes' `cost`. The last terms cover float32 rounding, here
+// and in exact_distances, and underflow.
+Floats margin(bool inner_product, Floats cost, Lengths query, Lengths row, float caution) {
+  constexpr float kRounding = 2e-5f, kUnderflow = 1e-35f;
+  if (inner_product) {
+    const Floats query_length = xsimd::sqrt(query.square + kUnderflow) + query.error;
+    const Floats row_length = xsimd::sqrt(row.square + kUnderflow);
+    return (query_length * row.error + row_length * query.error) * (2 * caution) +
+           query_length * row_length * (2 * kRounding) + kUnderflow;
+  }
+  const Floats error = query.error + row.error;
+  const Floats distance = xsimd::sqrt(xsimd::max(cost, Floats(0)));
+  return (distance * (2 * caution) + error) * error + (query.square + row.square) * kRounding +
+         kUnderflow;
+}
+
+struct RowProducts {
+  Floats products, costs;
+  Lengths lengths;
+};
+
+// Calls `take(i, products)` for rows i to i + kLanes. Lanes past the last row hold leftovers.
+template <class Take>
+[[gnu::always_inline]] inline void multiply_rows(const CodedQuery query, const Codes codes,
+                                                 const Slots rows, Take take) {
+  // Sums are gathered for many rows before any is read back, so that the stores have landed.
+  constexpr size_t kBatch = 64;
+  const size_t bytes = record_size(codes.dim), ahead = kPrefetchBytes / (bytes + kCacheLine) + 1;
+  const auto* const weights = reinterpret_cast<const uint8_t*>(query.weights);
+  Ints sums[kBatch];
+  alignas(Floats) float scales[kBatch], squares[kBatch], errors[kBatch];
+  const auto multiply = [&](size_t i, const uint8_t* record, size_t prefetch_distance) {
+    Ints sum(0);
+    size_t at = 0;
+    do {
+      if (prefetch_distance) __builtin_prefetch(record + at + prefetch_distance);
+      for (const size_t end = at + kCacheLine; at < end; at += simd::Bytes::size) {
+        sum = simd::dot_accumulate(sum, simd::load(record + at), simd::load(weights + at));
+      }
+    } while (at < codes.dim);
+    const CodeInfo info = info_of(record, codes.dim);
+    sums[i] = sum, scales[i] = info.scale, squares[i] = info.square, errors[i] = info.error;
+  };
+
+  const uint32_t* const list = rows.list ? rows.list + rows.first : nullptr;
+  for (size_t i = 0; list && i < std::min(ahead, rows.count); ++i) prefetch(codes[list[i]], bytes);
+  for (size_t first = 0; first < rows.count; first += kBatch) {
+    const size_t count = std::min(kBatch, rows.count - first);
+    if (list) {
+      for (size_t i = 0; i < count; ++i) {
+        if (first + i + ahead < rows.count) prefetch(codes[list[first + i + ahead]], bytes);
+        multiply(i, codes[list[first + i]], 0);
+      }
+    } else {
+      const uint8_t* record = codes[rows.first + first];
+      for (size_t i = 0; i < count; ++i, record += bytes) multiply(i, record, kPrefetchBytes);
+    }
+    for (size_t i = 0; i < count; i += kLanes) {
+      const Ints dots = simd::sum_each(sums + i) - query.weight_sum * simd::kDotExcess;
+      const Floats products = xsimd::to_float(dots) * query.info.scale * simd::load(scales + i);
+      const Lengths lengths{simd::load(squares + i), simd::load(errors + i)};
+      const Floats base = query.inner_product ? Floats(0) : lengths.square + query.info.square;
+      take(first + i, RowProducts{products, base - 2 * products, lengths});
+    }
+  }
+}
+
+}  // namespace
+
+template <simd::Level>
+void code_products(const CodedQuery& query, Codes codes, Slots rows, float* products,
+                   float* costs) {
+  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) {
+    row.products.store_unaligned(products + i);
+    row.costs.store_unaligned(costs + i);
+  });
+}
+
+template <simd::Level>
+size_t bound_costs(const CodedQuery& query, Codes codes, Slots rows, float limit, Bounds out) {
+  const Lengths own{query.info.square, query.info.error};
+  const bool inner_product = query.inner_product;
+  const float caution = query.caution;
+  size_t kept = 0;
+  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) {
+    const Floats reach = margin(inner_product, row.costs, own, row.lengths, caution);
+    const size_t count = std::min(kLanes, rows.count - i);
+    const uint32_t mask = (row.costs - reach <= limit).mask() & ((1u << count) - 1);
+    const auto* const listed = reinterpret_cast<const float*>(rows.list);
+    const Ints slots =
+        listed ? xsimd::bitwise_cast<int32_t>(simd::load_first(listed + rows.first + i, count))
+               : simd::lane_numbers() + static_cast<int32_t>(rows.first + i);
+    simd::store_compressed(out.lower + kept, row.costs - reach, mask);
+    simd::store_compressed(out.upper + kept, row.costs + reach, mask);
+    simd::store_compressed(out.slots + kept, xsimd::bitwise_cast<uint32_t>(slots), mask);
+    kept += std::popcount(mask);
+  });
+  return kept;
+}
+
+template <simd::Level>
+void screen_rows(const QueryPanel& queries, Codes codes, Slots rows, uint64_t* wanted) {
+  // The margin is worked out for the worst row of a group, which leaves three operations a product.
+  constexpr size_t kGroup = 24;
+  const Panel panel = queries.panel;
+  const size_t dim = codes.dim;
+  for (size_t first = 0; first < rows.count; first += kGroup) {
+    const size_t count = std::min(kGroup, rows.count - first);
+    const uint8_t* records[kGroup];
+    float factors[kGroup], bases[kGroup], longest = 0, roughest = 0;
+    for (size_t i = 0; i < kGroup; ++i) {
+      records[i] = codes[rows[first + std::min(i, count - 1)]];
+      const CodeInfo info = info_of(records[i], dim);
+      factors[i] = -2 * info.scale;
+      bases[i] = queries.inner_product ? 0 : info.square;
+      longest = std::max(longest, info.square);
+      roughest = std::max(roughest, info.error);
+    }
+    alignas(Floats) float bars[kPanelWidth];
+    for (size_t lane = 0; lane < kPanelWidth; lane += kLanes) {
+      const Floats limit = simd::load(queries.limits + lane);
+      const Lengths query{simd::load(queries.squares + lane), simd::load(queries.errors + lane)};
+      const Floats bar =
+          limit + margin(queries.inner_product, limit, query, {longest, roughest}, 1);
+      (queries.inner_product ? bar : bar - query.square).store_aligned(bars + lane);
+    }
+
+    for (size_t tile = 0; tile < count; tile += kTileRows) {
+      for (size_t i = first + kGroup + tile, end = std::min(i + kTileRows, rows.count); i < end;) {
+        prefetch(codes[rows[i++]], record_size(dim));
+      }
+      uint64_t beyond[kTileRows]{};
+      for (size_t first_lane = 0; first_lane < kPanelWidth; first_lane += kTileWidth) {
+        multiply_tile<kTileRows>(
+            panel, first_lane, dim, records + tile, [&](size_t row, size_t lane, Floats products) {
+              const Floats costs =
+                  xsimd::fma(products, Floats(factors[tile + row]), Floats(bases[tile + row]));
+              beyond[row] |= (costs > simd::load(bars + lane)).mask() << lane;
+            });
+      }
+      for (size_t row = 0; row < std::min(kTileRows, count - tile); ++row) {
+        wanted[first + tile + row] = ~beyond[row];
+      }
+    }
+  }
+}
+
+SHORTLIST_INSTANTIATE(code_products);
+SHORTLIST_INSTANTIATE(bound_costs);
+SHORTLIST_INSTANTIATE(screen_rows);
+
+}  // namespace shortlist
