@@ -10,6 +10,7 @@ from shortlist._files import FileFormatError
 from shortlist._hash import hyperplane_hash
 from shortlist._runtime import simd_level
 from shortlist._topk import topk
+from shortlist.index import ExactIndex, IdSet, Index, LSHIndex, SearchResult, load
 from shortlist.index.theory import (
     angular_collision_rates,
     euclidean_collision_rates,
@@ -18,11 +19,17 @@ from shortlist.index.theory import (
 from shortlist.ranking import lambdarank
 
 __all__ = [
+    "ExactIndex",
     "FileFormatError",
+    "IdSet",
+    "Index",
+    "LSHIndex",
+    "SearchResult",
     "angular_collision_rates",
     "euclidean_collision_rates",
     "hyperplane_hash",
     "lambdarank",
+    "load",
     "lsh_parameters",
     "simd_level",
     "topk",

@@ -8,6 +8,7 @@ import numpy.typing
 
 __all__: list[str] = [
     "LONGEST_NARROW_ROW",
+    "MOST_NEIGHBORS",
     "REPEATED_ID",
     "SCORE_LIMIT",
     "Bandit",
@@ -15,7 +16,10 @@ __all__: list[str] = [
     "ClickLog",
     "ClickModel",
     "Conventions",
+    "Distance",
+    "Engine",
     "ExaminationFit",
+    "IdSet",
     "Measure",
     "PairLoss",
     "Rates",
@@ -23,10 +27,12 @@ __all__: list[str] = [
     "arm_bandit",
     "bias_learning_bandit",
     "checksum",
+    "counters",
     "counting_bandit",
     "evaluate",
     "gain_names",
     "hyperplane_hash",
+    "knob",
     "lambdas",
     "limit_simd_level",
     "linear_bandit",
@@ -188,6 +194,110 @@ class Bandit:
         ],
     ) -> None: ...
 
+class Distance:
+    """
+    Members:
+
+      l2
+
+      cosine
+
+      ip
+    """
+
+    __members__: typing.ClassVar[dict[str, Distance]]
+    cosine: typing.ClassVar[Distance]
+    ip: typing.ClassVar[Distance]
+    l2: typing.ClassVar[Distance]
+    @typing.overload
+    def __eq__(self, other: Distance) -> bool: ...
+    @typing.overload
+    def __eq__(self, other: typing.Any) -> bool: ...
+    def __getstate__(self) -> int: ...
+    def __hash__(self) -> int: ...
+    def __index__(self) -> int: ...
+    def __init__(self, value: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __int__(self) -> int: ...
+    @typing.overload
+    def __ne__(self, other: Distance) -> bool: ...
+    @typing.overload
+    def __ne__(self, other: typing.Any) -> bool: ...
+    def __repr__(self) -> str: ...
+    def __setstate__(self, state: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+    def __str__(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def value(self) -> int: ...
+
+class IdSet:
+    def __init__(self, ids: typing.Annotated[numpy.typing.ArrayLike, numpy.int64]) -> None: ...
+    def ids(self) -> numpy.typing.NDArray[numpy.int64]: ...
+
+class Engine:
+    def __init__(
+        self,
+        dim: typing.SupportsInt | typing.SupportsIndex,
+        metric: Distance,
+        small: bool,
+        exact: bool,
+        normals: typing.Annotated[numpy.typing.ArrayLike, numpy.float32] | None,
+        bits: typing.SupportsInt | typing.SupportsIndex,
+    ) -> None: ...
+    def add(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+        arg2: bool,
+        arg3: typing.Any,
+        arg4: typing.SupportsInt | typing.SupportsIndex | None,
+    ) -> numpy.typing.NDArray[numpy.int64]: ...
+    def contains(self, arg0: typing.SupportsInt | typing.SupportsIndex) -> bool: ...
+    def get(
+        self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], arg1: bool
+    ) -> tuple[numpy.typing.NDArray[numpy.float32], numpy.typing.NDArray[numpy.bool]]: ...
+    def ids(self) -> numpy.typing.NDArray[numpy.int64]: ...
+    def load(self, arg0: collections.abc.Mapping[str, numpy.ndarray]) -> None: ...
+    def remove(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        arg1: typing.Any,
+        arg2: typing.SupportsInt | typing.SupportsIndex | None,
+    ) -> None: ...
+    def save(self) -> dict: ...
+    def search(
+        self,
+        arg0: typing.Any,
+        arg1: typing.Any,
+        arg2: typing.Any,
+        arg3: typing.Any,
+        arg4: typing.Any,
+        arg5: typing.Any,
+        arg6: typing.Any,
+    ) -> typing.Any: ...
+    def search_radius(
+        self,
+        queries: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        radius: typing.SupportsFloat | typing.SupportsIndex,
+        recall: typing.Any,
+        probes: typing.Any,
+        first_found: bool,
+        allow: typing.Any,
+        exclude: typing.Any,
+        threads: typing.SupportsInt | typing.SupportsIndex | None,
+    ) -> tuple[
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int64],
+    ]: ...
+    def size(self) -> int: ...
+    def statistics(self) -> dict: ...
+    def tune(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        arg1: typing.SupportsInt | typing.SupportsIndex | None,
+    ) -> None: ...
+
 class Measure:
     def __init__(
         self, metric: str, depth: typing.SupportsInt | typing.SupportsIndex | None
@@ -224,6 +334,7 @@ def bias_learning_bandit(
     seed: typing.SupportsInt | typing.SupportsIndex,
 ) -> Bandit: ...
 def checksum(data: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8]) -> int: ...
+def counters() -> list[float]: ...
 def counting_bandit(
     items: typing.SupportsInt | typing.SupportsIndex,
     bias: collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex],
@@ -246,6 +357,7 @@ def hyperplane_hash(
     bias: typing.Any,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.uint8] | None: ...
+def knob(arg0: str, arg1: typing.SupportsFloat | typing.SupportsIndex) -> None: ...
 def lambdas(
     utilities: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -368,5 +480,6 @@ def utilities(
 ) -> numpy.typing.NDArray[numpy.float32]: ...
 
 LONGEST_NARROW_ROW: int = 2147483583
+MOST_NEIGHBORS: int = 100000000
 REPEATED_ID: int = -2
 SCORE_LIMIT: float = 1e30

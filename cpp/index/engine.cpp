@@ -1,0 +1,222 @@
+#include "index/engine.hpp"
+
+#include <numeric>
+
+#include "index/tmp_knob.hpp"
+#include "runtime/parallel.hpp"
+
+namespace shortlist {
+namespace {
+
+void require_distinct(Engine::Ids ids) {
+  if (std::ranges::adjacent_find(ids, std::greater_equal()) == ids.end()) return;
+  std::vector<int64_t> sorted(ids.begin(), ids.end());
+  std::ranges::sort(sorted);
+  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end()) {
+    throw std::invalid_argument("ids has " + std::to_string(*twice) + " more than once");
+  }
+}
+
+// Each takes time in proportion to the index, and waits for a share of it to change. So on average
+// a change costs the same at any size.
+bool learning_is_due(const State& state, size_t added, size_t removed) {
+  const size_t live = state.contents.directory.live() + added - removed;
+  return (state.added + added) * KNOB(RELEARN, 4) > state.learned ||
+         (state.removed + removed) * 2 > state.learned ||
+         (state.learned < kFewestLearned && live >= kFewestLearned);
+}
+
+bool compaction_is_due(const Directory& directory, size_t removed) {
+  return 8 * (directory.removed_count() + removed) > directory.live();
+}
+
+}  // namespace
+
+Engine::Engine(size_t dim, Metric metric, bool small, Kind kind, std::optional<Hashing> hashing)
+    : dim_(dim), kind_(kind), hashing_(std::move(hashing)), state_{{{dim, metric, small}, {}, {}}} {
+  note_new_version();
+}
+
+void Engine::note_new_version() {
+  static std::atomic<uint64_t> versions{0};
+  version_ = ++versions;
+  size_ = state_.contents.directory.live();
+}
+
+void Engine::add(std::span<const float> vectors, std::span<int64_t> ids, bool automatic,
+                 bool replace, const LearningAids& aids) {
+  if (ids.empty()) return;
+  Guard::Writing writing(guard_);
+  if (size() + ids.size() > kMostRows) {
+    throw std::length_error("an index holds at most 1,000,000,000 rows");
+  }
+  std::vector<uint32_t> replaced;
+  if (automatic) {
+    if (state_.next_id + ids.size() - 1 > INT64_MAX) {
+      throw std::invalid_argument("automatic ids would pass the largest int64: give ids");
+    }
+    std::iota(ids.begin(), ids.end(), state_.next_id);
+  } else {
+    require_distinct(ids);
+    for (const int64_t id : ids) {
+      if (id < 0) throw std::invalid_argument("ids must not be negative: " + std::to_string(id));
+      const uint32_t slot = state_.contents.find(id);
+      if (slot == kNoSlot) continue;
+      if (!replace) {
+        throw std::invalid_argument("id " + std::to_string(id) +
+                                    " is already in the index: use upsert to replace its row");
+      }
+      replaced.push_back(slot);
+    }
+  }
+  change(writing, vectors, ids, std::move(replaced), aids);
+}
+
+void Engine::remove(Ids ids, const LearningAids& aids) {
+  if (ids.empty()) return;
+  Guard::Writing writing(guard_);
+  std::vector<uint32_t> slots;
+  for (const int64_t id : ids) {
+    slots.push_back(state_.contents.find(id));
+    if (slots.back() == kNoSlot) throw UnknownId(id);
+  }
+  std::ranges::sort(slots);
+  slots.erase(std::ranges::unique(slots).begin(), slots.end());
+  change(writing, {}, {}, std::move(slots), aids);
+}
+
+void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids ids,
+                    std::vector<uint32_t> removed, const LearningAids& aids) {
+  const bool learn = learning_is_due(state_, ids.size(), removed.size());
+  if (!learn && !compaction_is_due(state_.contents.directory, removed.size())) {
+    const Change change = state_.prepare(vectors, ids, std::move(removed), aids.threads);
+    writing.commit([&] {
+      state_.apply(change);
+      note_new_version();
+    });
+    return;
+  }
+
+  // Larger work is done on a copy, while searches go on in the old version.
+  State next = state_.compacted(removed, !learn, aids.threads);
+  const bool was_empty = next.contents.rows.size() == 0;
+  next.apply(next.prepare(vectors, ids, {}, aids.threads));
+  if (learn) {
+    if (!was_empty) next.contents.rows.recentre(aids.threads);
+    next.learned = next.contents.rows.size();
+    next.added = next.removed = 0;
+    if (kind_ != Kind::exact && next.learned >= kFewestLearned) {
+      learn_layout(next.contents, hashing_ ? &*hashing_ : nullptr, next.sample_queries, aids);
+    }
+  }
+  poll_interrupt();
+  writing.commit([&] {
+    std::swap(state_, next);
+    note_new_version();
+  });
+}
+
+void Engine::tune(std::span<const float> queries, size_t threads) {
+  Guard::Writing writing(guard_);
+  const Buffer<float> sample = Buffer<float>::copy_of(queries);
+  Query query;
+  for (size_t i = 0; i < sample.size() / dim_; ++i)
+    query.set(state_.contents.rows, &sample[i * dim_], i);
+  auto& layout = state_.contents.layout;
+  const Efforts efforts = layout ? calibrate(state_.contents, sample, threads) : Efforts();
+  writing.commit([&] {
+    if (kind_ != Kind::exact) state_.sample_queries = sample;
+    if (layout) layout->efforts = efforts;
+  });
+}
+
+std::vector<int64_t> Engine::ids() const {
+  const Guard::Reading reading(guard_);
+  const auto& [rows, directory, layout] = state_.contents;
+  std::vector<int64_t> live;
+  live.reserve(directory.live());
+  for (size_t slot = 0; slot < rows.size(); ++slot) {
+    if (!directory.removed(slot)) live.push_back(rows.ids()[slot]);
+  }
+  return live;
+}
+
+bool Engine::contains(int64_t id) const {
+  const Guard::Reading reading(guard_);
+  return state_.contents.find(id) != kNoSlot;
+}
+
+void Engine::get(Ids ids, float* vectors, bool* found) const {
+  const Guard::Reading reading(guard_);
+  for (size_t i = 0; i < ids.size(); ++i, vectors += dim_) {
+    const uint32_t slot = state_.contents.find(ids[i]);
+    if (found) found[i] = slot != kNoSlot;
+    if (slot != kNoSlot) {
+      std::memmove(vectors, state_.contents.rows.row(slot, vectors), dim_ * sizeof(float));
+    } else if (!found) {
+      throw UnknownId(ids[i]);
+    }
+  }
+}
+
+std::shared_ptr<const IdSet::Resolved> Engine::resolve(const IdSet* set) const {
+  if (!set) return nullptr;
+  auto resolved = std::atomic_load(&set->resolved_);
+  if (resolved && resolved->version == version_) return resolved;
+  auto fresh = std::make_shared<IdSet::Resolved>(IdSet::Resolved{version_, {}});
+  fresh->slots.assign(state_.contents, set->ids());
+  std::atomic_store(&set->resolved_, resolved = fresh);
+  return resolved;
+}
+
+void Engine::search(SearchRequest request, const IdSet* allow, const IdSet* exclude,
+                    const Deliver& deliver) const {
+  const Guard::Reading reading(guard_);
+  const auto allowed = resolve(allow), excluded = resolve(exclude);
+  if (allowed) request.allow.shared = &allowed->slots;
+  if (excluded) request.exclude.shared = &excluded->slots;
+  shortlist::search(state_.contents, request, deliver);
+}
+
+Engine::Statistics Engine::statistics() const {
+  const Guard::Reading reading(guard_);
+  const auto& [rows, directory, layout] = state_.contents;
+  Statistics result{};
+  result.rows = directory.live();
+  result.removed = directory.removed_count();
+  result.bytes = rows.bytes() + directory.bytes() + state_.sample_queries.bytes();
+  result.sample_queries = state_.sample_queries.size() / dim_;
+  if (!layout) return result;
+  const Router& router = layout->router;
+  result.bytes += layout->buckets.bytes() + router.centres.records.bytes() +
+                  2 * router.planes.normals.records.bytes();
+  result.sketch_bits = router.planes.size();
+  result.tables = layout->tables();
+  for (size_t bucket = 0; bucket < layout->buckets.count(); ++bucket) {
+    result.bucket_sizes.push_back(layout->buckets.size(bucket));
+  }
+  if (router.tables) {
+    for (const HashTables::Node& node : router.tables->nodes.view()) {
+      result.hash_bits = std::max(result.hash_bits, node.plane % kPanelWidth + 1);
+    }
+  }
+  return result;
+}
+
+Archive Engine::save() const {
+  const Guard::Reading reading(guard_);
+  Archive archive;
+  state_.compacted({}, true, kAllThreads).save(archive);
+  return archive;
+}
+
+void Engine::load(const Archive& archive) {
+  state_.load(archive);
+  const auto& layout = state_.contents.layout;
+  require_stored(!layout || (kind_ != Kind::exact &&
+                             layout->router.tables.has_value() == (kind_ == Kind::hashed)),
+                 "buckets");
+  note_new_version();
+}
+
+}  // namespace shortlist

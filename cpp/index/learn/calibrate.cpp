@@ -1,0 +1,112 @@
+#include "index/learn/calibrate.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "index/tmp_knob.hpp"
+
+namespace shortlist {
+namespace {
+
+// A query's recall varies less at larger k, so fewer queries measure it as well.
+struct Plan {
+  size_t k, queries;
+};
+constexpr Plan kPlans[]{{1, 2000}, {10, 1500}, {100, 400}, {1000, 64}};
+
+// These queries are searched at every rung, to count the probes that it takes.
+constexpr size_t kAlwaysSearched = 48;
+constexpr size_t kMostRungs = 40;
+constexpr double kHighEnough = 0.996;
+// Recall is stated this many standard errors below what was measured.
+constexpr double kConfidence = 1.5;
+
+double assured_recall(std::span<const float> recalls, size_t k) {
+  const double count = recalls.size();
+  const double mean = std::reduce(recalls.begin(), recalls.end(), 0.0) / count;
+  double squares = 0;
+  for (const float recall : recalls) squares += (recall - mean) * (recall - mean);
+  // One more miss than was seen is always possible.
+  return std::max(mean - kConfidence * std::sqrt(squares) / count - 1 / (count * k), 0.0);
+}
+
+// Sketches should cause a small, steady share of the misses.
+float optimism_for(double recall) {
+  return KNOB(Z0, 0.2) + KNOB(Z1, 0.45) * std::log(1 / (1 - recall));
+}
+
+}  // namespace
+
+Trials::Trials(const Contents& contents, Buffer<float> queries, bool own_rows, size_t threads)
+    : queries_(std::move(queries)), own_rows_(own_rows) {
+  const size_t dim = contents.rows.dim(), count = queries_.size() / dim;
+  for (const Plan plan : kPlans) {
+    if (8 * plan.k > contents.directory.live()) break;
+    levels_.push_back({plan.k, std::vector<float>(std::min(plan.queries, count))});
+  }
+  neighbours_.resize(levels_[0].bars.size());
+  // Each query is searched once, at the largest k that it is used for.
+  size_t first = 0;
+  for (size_t top = levels_.size(); top-- > 0; first = levels_[top].bars.size()) {
+    const auto part =
+        queries_.view().subspan(first * dim, (levels_[top].bars.size() - first) * dim);
+    const size_t k = std::max<size_t>(levels_[top].k, 10) + own_rows_;
+    search(contents, {part, {k}, {.recall = 1}, {}, {}, threads},
+           [&](size_t query, std::span<const Neighbour> found, size_t) {
+             require_stored(found.size() == k, "values");
+             for (Level& level : std::span(levels_).first(top + 1)) {
+               level.bars[first + query] = found[level.k + own_rows_ - 1].distance;
+             }
+             for (const Neighbour& row : found) neighbours_[first + query].push_back(row.id);
+           });
+  }
+}
+
+Efforts Trials::calibrate(const Contents& contents, size_t threads) const {
+  Buffer<Rung> rungs;
+  for (const Level& level : levels_) climb(contents, level, rungs, threads);
+  return Efforts(rungs);
+}
+
+void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
+                   size_t threads) const {
+  const size_t dim = contents.rows.dim(), count = level.bars.size();
+  const size_t counted = std::min(count, kAlwaysSearched);
+  std::vector<float> recalls(count), probes(counted), queries;
+  std::vector<size_t> open;
+  Effort effort{KNOB(B0, 1), optimism_for(0.5), 1};
+  double recall = 0;
+  for (size_t rung = 0; rung < kMostRungs; ++rung) {
+    // A query that has found all its neighbours would do so with more effort too.
+    open.clear(), queries.clear();
+    for (size_t query = 0; query < count; ++query) {
+      if (query >= counted && recalls[query] == 1) continue;
+      open.push_back(query);
+      queries.insert(queries.end(), &queries_[query * dim], &queries_[query * dim] + dim);
+    }
+    search(contents, {queries, {level.k + own_rows_}, {.effort = effort}, {}, {}, threads},
+           [&](size_t i, std::span<const Neighbour> found, size_t probed) {
+             const size_t query = open[i];
+             const size_t hits = std::ranges::count_if(
+                 found, [&](Neighbour row) { return row.distance <= level.bars[query]; });
+             recalls[query] = static_cast<float>(hits - std::min(hits, own_rows_)) / level.k;
+             if (query < counted) probes[query] = probed;
+           });
+    const float before = effort.probes;
+    effort.probes = std::max(std::reduce(probes.begin(), probes.end()) / counted, before);
+    recall = std::max(recall, assured_recall(recalls, level.k));
+    *rungs.extend(1) = {static_cast<float>(level.k), static_cast<float>(recall), effort};
+    if (KNOB(VERBOSE, 0))
+      printf("k %zu open %zu budget %.1f z %.2f probes %.1f recall %.4f\n", level.k, open.size(),
+             effort.budget, effort.optimism, effort.probes, recall);
+
+    const bool perfect = std::ranges::min(recalls) == 1;
+    const bool exhaustive = 2 * effort.probes > contents.layout->buckets.count();
+    if (recall >= kHighEnough || perfect || exhaustive) break;
+    const float growth = recall < 0.7 ? 3 : 2;
+    effort.budget *= growth;
+    effort.optimism = std::max(optimism_for(1 - (1 - recall) * 0.6), effort.optimism + 0.1f);
+  }
+}
+
+}  // namespace shortlist

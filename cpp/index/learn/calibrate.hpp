@@ -1,0 +1,36 @@
+// Measuring what effort gives what recall, by searching for queries whose answers are known.
+#pragma once
+
+#include "index/search/batch.hpp"
+
+namespace shortlist {
+
+class Trials {
+ public:
+  // Finds the true neighbours of `queries`. With `own_rows`, each query is one of the rows, and is
+  // left out of its own results.
+  Trials(const Contents& contents, Buffer<float> queries, bool own_rows, size_t threads);
+
+  // The ids of some queries' true neighbours, nearest first.
+  std::span<const std::vector<int64_t>> neighbours() const { return neighbours_; }
+
+  // `contents` has a layout, whose own efforts are not used.
+  Efforts calibrate(const Contents& contents, size_t threads) const;
+
+ private:
+  // The first queries, and the distance of the k-th true neighbour of each.
+  struct Level {
+    size_t k;
+    std::vector<float> bars;
+  };
+
+  void climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
+             size_t threads) const;
+
+  Buffer<float> queries_;
+  size_t own_rows_;
+  std::vector<Level> levels_;
+  std::vector<std::vector<int64_t>> neighbours_;
+};
+
+}  // namespace shortlist

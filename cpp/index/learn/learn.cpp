@@ -1,0 +1,152 @@
+#include "index/learn/learn.hpp"
+
+#include <chrono>
+#include <cmath>
+#include <numeric>
+
+#include "index/layout/kmeans.hpp"
+#include "index/learn/calibrate.hpp"
+#include "runtime/random.hpp"
+
+namespace shortlist {
+namespace {
+
+constexpr size_t kMostHeldOut = 2000;
+
+Buffer<float> copy_rows(const Rows& rows, std::span<const uint32_t> slots) {
+  Buffer<float> copies(slots.size() * rows.dim());
+  std::vector<float> spare(rows.dim());
+  for (size_t i = 0; i < slots.size(); ++i) {
+    std::copy_n(rows.row(slots[i], spare.data()), rows.dim(), &copies[i * rows.dim()]);
+  }
+  return copies;
+}
+
+// Sketches must tell neighbours apart, and buckets. So half the sample is steps between a query's
+// neighbours, and half is rows.
+Planes learn_planes(const Contents& contents, const Trials& trials,
+                    std::span<const uint32_t> shuffled, const LearningAids& aids) {
+  const size_t dim = contents.rows.dim(), half = std::min<size_t>(shuffled.size(), 4096);
+  const Codes codes = contents.rows.codes();
+  std::vector<float> sample(2 * half * dim);
+  Random random(1);
+  const auto add = [&](size_t slot, float weight, size_t row) {
+    SHORTLIST_DISPATCH(add_decoded)(codes[slot], weight, {&sample[row * dim], dim});
+  };
+  for (size_t i = 0; i < half; ++i) {
+    add(shuffled[i], 1, i);
+    const std::vector<int64_t>& near = trials.neighbours()[i % trials.neighbours().size()];
+    for (const float sign : {1, -1}) {
+      add(contents.find(near[1 + random.below(near.size() - 1)]), sign, half + i);
+    }
+  }
+  Planes planes(CodeRows::quantized(dim, aids.choose_planes(sample)));
+  if (planes.size() != planes.normals.size() || planes.size() - 1 >= kMostSketchBits) {
+    throw std::logic_error("a sketch cannot have " + std::to_string(planes.size()) + " bits");
+  }
+  return planes;
+}
+
+Stretch choose_stretch(const Rows& rows, std::span<const uint32_t> shuffled) {
+  constexpr double kMostVariation = 0.08;
+  if (rows.metric() == Metric::cosine) return Stretch::to_rows;
+  const Buffer<float> sample =
+      copy_rows(rows, shuffled.first(std::min<size_t>(shuffled.size(), 512)));
+  const size_t count = sample.size() / rows.dim();
+  double lengths = 0, squares = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const float* const row = &sample[i * rows.dim()];
+    const double square = std::inner_product(row, row + rows.dim(), row, 0.0);
+    lengths += std::sqrt(square), squares += square;
+  }
+  const bool on_sphere =
+      count * squares < (1 + kMostVariation * kMostVariation) * lengths * lengths;
+  return on_sphere && KNOB(STRETCH, 1) ? Stretch::to_rows : Stretch::none;
+}
+
+float usual_square(Codes codes, std::span<const uint32_t> shuffled) {
+  double sum = 0;
+  const auto sample = shuffled.first(std::min<size_t>(shuffled.size(), 2048));
+  for (const uint32_t slot : sample) sum += codes.info(slot).square;
+  return sum / sample.size();
+}
+
+}  // namespace
+
+void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> sample_queries,
+                  const LearningAids& aids) {
+  const Rows& rows = contents.rows;
+  const Codes codes = rows.codes();
+  const size_t count = rows.size(), threads = aids.threads;
+  const auto stage = [&](double from, double to) -> Progress {
+    return [&aids, from, to](double done) { aids.progress(std::lerp(from, to, done)); };
+  };
+  auto t0 = std::chrono::steady_clock::now();
+  const auto lap = [&](const char* n) {
+    auto t = std::chrono::steady_clock::now();
+    if (KNOB(LAPS, 0)) printf("%s %.2f ", n, std::chrono::duration<double>(t - t0).count());
+    t0 = t;
+  };
+  contents.layout.reset();
+
+  // The rows that will stand for queries shape no bucket, as real queries do not.
+  Buffer<uint32_t> order(count);
+  std::iota(order.data(), order.data() + count, 0);
+  Random(0).shuffle(std::span(order.data(), count));
+  const auto held_out = order.view().first(std::min(kMostHeldOut, count / 3));
+  const auto training = order.view().subspan(held_out.size());
+  const bool tuned = sample_queries.size() > 0;
+  const Trials trials(contents, tuned ? sample_queries : copy_rows(rows, held_out), !tuned,
+                      threads);
+  lap("truth");
+  const Planes planes = learn_planes(contents, trials, training, aids);
+  lap("planes");
+  aids.progress(0.1);
+
+  Layout layout;
+  Router& router = layout.router;
+  std::optional<Membership> membership;
+  if (hashing) {
+    HashTables tables{Planes(hashing->normals), {}, {}};
+    const size_t table_count = tables.planes.size() / kPanelWidth;
+    Buffer<uint32_t> placed(count * table_count);
+    const size_t buckets = tables.grow(codes, count, hashing->bits, placed.data(), threads);
+    aids.progress(0.3);
+    membership.emplace(placed.view(), table_count, buckets);
+    std::vector<uint32_t> slots(count);
+    std::iota(slots.begin(), slots.end(), 0);
+    for (const uint32_t slot : held_out) slots[slot] = kNoSlot;
+    const Centres centres = find_centres(
+        codes, slots, *membership,
+        KNOB(HSTRETCH, 1) ? choose_stretch(rows, training) : Stretch::none, nullptr, threads);
+    router = {planes, centres.codes, centres.reach, {}, std::move(tables)};
+  } else {
+    const size_t buckets =
+        std::min<size_t>(KNOB(CELLS, 8) * std::sqrt(count), count / KNOB(MINCELL, 48));
+    router = learn_centres(planes, codes, training, buckets, choose_stretch(rows, training),
+                           threads, stage(0.1, 0.35));
+    lap("kmeans");
+    const auto placed =
+        place(router, codes, {nullptr, 0, count}, layout.tables(), threads, stage(0.35, 0.7));
+    membership.emplace(placed.view(), layout.tables(), buckets);
+  }
+  lap("place");
+  aids.progress(0.7);
+  layout.buckets = fill_buckets({planes, router.centres, codes, rows.metric() == Metric::ip},
+                                *membership, threads);
+  membership.reset();
+  layout.spread = usual_square(codes, training);
+  lap("fill");
+  aids.progress(0.85);
+  contents.layout = std::move(layout);
+  contents.layout->efforts = trials.calibrate(contents, threads);
+  lap("calibrate");
+  if (KNOB(LAPS, 0))
+    printf("bits %zu buckets %zu\n", planes.size(), contents.layout->buckets.count());
+}
+
+Efforts calibrate(const Contents& contents, Buffer<float> sample_queries, size_t threads) {
+  return Trials(contents, std::move(sample_queries), false, threads).calibrate(contents, threads);
+}
+
+}  // namespace shortlist

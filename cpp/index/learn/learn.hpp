@@ -1,0 +1,34 @@
+// Learning a layout from the rows: planes for sketches, buckets, and the effort for each recall.
+#pragma once
+
+#include <functional>
+
+#include "index/layout/placement.hpp"
+#include "index/search/contents.hpp"
+
+namespace shortlist {
+
+// Below this many rows an exact search is as quick.
+inline constexpr size_t kFewestLearned = 2048;
+
+// The random hyperplanes of an LSH index: a panel for each table, of which `bits` are used.
+struct Hashing {
+  CodeRows normals;
+  size_t bits;
+};
+
+struct LearningAids {
+  // From rows that show the directions which matter, makes the normals of the sketches' planes.
+  std::function<std::vector<float>(std::span<const float> sample)> choose_planes;
+  Progress progress;
+  size_t threads;
+};
+
+// `contents` has no removed rows. Buckets are by `hashing` if given, and otherwise by k-means.
+void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> sample_queries,
+                  const LearningAids& aids);
+
+// Measures the efforts on these queries, or on rows if there are none.
+Efforts calibrate(const Contents& contents, Buffer<float> sample_queries, size_t threads);
+
+}  // namespace shortlist

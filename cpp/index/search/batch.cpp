@@ -1,0 +1,92 @@
+#include "index/search/batch.hpp"
+
+#include "runtime/lease.hpp"
+#include "runtime/parallel.hpp"
+
+namespace shortlist {
+namespace {
+
+// The set that applies to one query.
+const SlotSet* resolve(const Contents& contents, const IdFilter& filter, size_t query,
+                       SlotSet& own) {
+  if (filter.offsets.empty()) return filter.shared;
+  const size_t first = filter.offsets[query];
+  own.assign(contents, filter.ids.subspan(first, filter.offsets[query + 1] - first));
+  return &own;
+}
+
+class Searcher {
+ public:
+  // At most kPanelWidth queries.
+  void run(const Contents& contents, const SearchRequest& request, size_t begin, size_t end,
+           const Deliver& deliver) {
+    const Rows& rows = contents.rows;
+    const auto finish = [&](Errand& errand, size_t probes) {
+      STAT(3, errand.candidates.size());
+      STAT(4, probes);
+      STAT(5, 1);
+      deliver(errand.number,
+              finisher_.finish(rows, errand.query, request.goal, errand.candidates.slots()),
+              probes);
+      held_ += errand.candidates.capacity();
+    };
+    Errand* waiting[kPanelWidth];
+    size_t count = 0;
+    const auto flush = [&] {
+      search_exactly(contents, {waiting, count}, finisher_);
+      for (Errand* errand : std::span(waiting, count)) finish(*errand, 0);
+      count = 0;
+    };
+
+    held_ = 0;
+    for (size_t number = begin; number < end; ++number) {
+      if (count == errands_.size()) errands_.push_back(std::make_unique<Errand>());
+      Errand& errand = *errands_[count];
+      errand.number = number;
+      errand.query.set(rows, &request.queries[number * rows.dim()], number);
+      errand.allow = resolve(contents, request.allow, number, errand.own_allow);
+      errand.exclude = resolve(contents, request.exclude, number, errand.own_exclude);
+      errand.candidates.start(rows, errand.query, request.goal);
+      if (contents.layout && request.dial.recall < 1) {
+        if (const size_t probes =
+                probing_.run(contents, errand, request.goal, request.dial, finisher_)) {
+          finish(errand, probes);
+          continue;
+        }
+        errand.candidates.start(rows, errand.query, request.goal);
+      }
+      waiting[count++] = &errand;
+      if (!request.allow.offsets.empty()) flush();
+    }
+    if (count > 0) flush();
+  }
+
+  bool too_large_to_keep() const { return held_ + probing_.capacity() > size_t{1} << 21; }
+
+ private:
+  std::vector<std::unique_ptr<Errand>> errands_;
+  ProbeSearch probing_;
+  Finisher finisher_;
+  size_t held_ = 0;
+};
+
+}  // namespace
+
+void search(const Contents& contents, const SearchRequest& request, const Deliver& deliver) {
+  const size_t dim = contents.rows.dim(), count = request.queries.size() / dim;
+  const auto run = [&](size_t begin, size_t end, size_t) {
+    Lease<Searcher> searcher;
+    searcher->run(contents, request, begin, end, deliver);
+    if (searcher->too_large_to_keep()) searcher.discard();
+  };
+  if (count == 1) return run(0, 1, 0);
+
+  const double exact = 1000 + contents.rows.size() * (dim + 32) / 200.0;
+  const bool probed = contents.layout && request.dial.recall < 1;
+  const size_t team = team_size(request.threads, count * (probed ? std::min(exact, 15e3) : exact));
+  // Panels are as full as they can be while every thread has one.
+  const size_t grain = std::min((count + team - 1) / team, kPanelWidth);
+  parallel_for(count, grain, team, run);
+}
+
+}  // namespace shortlist

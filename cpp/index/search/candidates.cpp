@@ -1,0 +1,116 @@
+#include "index/search/candidates.hpp"
+
+#include <cmath>
+
+namespace shortlist {
+namespace {
+
+// The highest cost of a row within `radius`.
+float cost_limit(const Rows& rows, const Query& query, float radius) {
+  constexpr double kRounding = 1e-5;
+  if (radius == kInfinity) return kInfinity;
+  if (rows.metric() == Metric::l2) return radius * radius;
+  if (rows.metric() == Metric::cosine) return 2 * radius;
+  double half = radius;
+  for (size_t i = 0; i < rows.dim(); ++i) {
+    const double shift = double{query.values[i]} * rows.origin()[i];
+    half += shift + kRounding * std::abs(shift);
+  }
+  return 2 * half;
+}
+
+}  // namespace
+
+void Finisher::measure(const Rows& rows, const Query& query, std::span<const uint32_t> slots,
+                       float* out) {
+  if (query.ties_with_all()) {
+    std::fill_n(out, slots.size(), rows.metric() == Metric::cosine);
+    return;
+  }
+  constexpr size_t kBatch = 128;
+  const size_t decoded_size = rows.small() ? rows.dim() : 0;
+  float* const decoded = decoded_.room_for(std::min(kBatch, slots.size()) * decoded_size);
+  for (size_t first = 0; first < slots.size(); first += kBatch) {
+    const size_t count = std::min(kBatch, slots.size() - first);
+    ScaledRow batch[kBatch];
+    for (size_t i = 0; i < count; ++i) {
+      const uint32_t slot = slots[first + i];
+      __builtin_prefetch(&rows.ids()[slot]);
+      batch[i] = {rows.row(slot, decoded + i * decoded_size), rows.codes().info(slot).inverse_norm};
+    }
+    SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.values, {batch, count}, out + first);
+  }
+}
+
+std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, Goal goal,
+                                         std::span<const uint32_t> slots) {
+  const size_t count = slots.size();
+  float* const distances = distances_.room_for(count);
+  measure(rows, query, slots, distances);
+  int64_t* const order = order_.room_for(count);
+  SHORTLIST_DISPATCH(topk_row)(Scores::of(distances, count), false, {order, count}, sorting_);
+
+  size_t kept = std::min(goal.k, count);
+  while (kept > 0 && !(distances[order[kept - 1]] <= goal.radius)) --kept;
+  for (size_t first = 0, end; first < kept; first = end) {
+    for (end = first + 1; end < count && distances[order[end]] == distances[order[first]];) ++end;
+    if (end - first == 1) continue;
+    std::ranges::sort(order + first, order + end, {},
+                      [&](int64_t position) { return rows.ids()[slots[position]]; });
+  }
+  return {order, kept};
+}
+
+std::span<const Neighbour> Finisher::finish(const Rows& rows, const Query& query, Goal goal,
+                                            std::span<const uint32_t> slots) {
+  const std::span<const int64_t> best = order(rows, query, goal, slots);
+  Neighbour* const results = results_.room_for(best.size());
+  for (size_t i = 0; i < best.size(); ++i) {
+    results[i] = {rows.ids()[slots[best[i]]], distances_[best[i]]};
+  }
+  return {results, best.size()};
+}
+
+void Candidates::start(const Rows& rows, const Query& query, Goal goal) {
+  rows_ = &rows, query_ = &query, goal_ = goal;
+  limit_ = cost_limit(rows, query, goal.radius);
+  resize(tightened_size_ = 0);
+}
+
+void Candidates::consider(Slots slots, const Eligibility* eligibility) {
+  const Bounds added{lower_.room_for(slots.count), upper_.room_for(slots.count),
+                     slots_.room_for(slots.count)};
+  size_t count =
+      SHORTLIST_DISPATCH(bound_costs)(query_->coded, rows_->codes(), slots, limit_, added);
+  if (eligibility && (eligibility->exclude || eligibility->removals())) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; ++i) {
+      added.lower[kept] = added.lower[i], added.upper[kept] = added.upper[i];
+      kept += eligibility->admits_walked(added.slots[kept] = added.slots[i]);
+    }
+    count = kept;
+  }
+  resize(size() + count);
+}
+
+void Candidates::tighten() {
+  if (size() < goal_.k || size() == tightened_size_) return;
+  limit_ = std::min(limit_, SHORTLIST_DISPATCH(find_bar)(upper_.view(), goal_.k, goal_.k / 64));
+  resize(tightened_size_ = SHORTLIST_DISPATCH(keep_possible)(bounds(), size(), limit_));
+}
+
+void Candidates::tighten_lazily(Finisher& finisher) {
+  constexpr size_t kMostUndecided = 4096;
+  if (2 * size() < 3 * tightened_size_) return;
+  tighten();
+  if (size() < 2 * goal_.k + kMostUndecided) return;
+  const auto best = finisher.order(*rows_, *query_, goal_, slots());
+  std::vector<int64_t> kept(best.begin(), best.end());
+  std::ranges::sort(kept);
+  for (size_t i = 0; i < kept.size(); ++i) {
+    lower_[i] = lower_[kept[i]], upper_[i] = upper_[kept[i]], slots_[i] = slots_[kept[i]];
+  }
+  resize(tightened_size_ = kept.size());
+}
+
+}  // namespace shortlist

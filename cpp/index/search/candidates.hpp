@@ -1,0 +1,72 @@
+// The rows that may yet be among a query's results, with bounds on their costs from byte codes.
+#pragma once
+
+#include "index/layout/pool.hpp"
+#include "index/layout/query.hpp"
+#include "index/search/filter.hpp"
+#include "kernels/topk.hpp"
+
+namespace shortlist {
+
+struct Neighbour {
+  int64_t id;
+  float distance;
+};
+
+inline constexpr size_t kAllNeighbours = SIZE_MAX / 16;
+
+// The k nearest rows among those within a radius.
+struct Goal {
+  size_t k = kAllNeighbours;
+  float radius = kInfinity;
+};
+
+// Turns candidates into results, by exact distances.
+class Finisher {
+ public:
+  // The positions in `slots` of the rows that meet the goal, nearest first, then by id.
+  std::span<const int64_t> order(const Rows& rows, const Query& query, Goal goal,
+                                 std::span<const uint32_t> slots);
+  std::span<const Neighbour> finish(const Rows& rows, const Query& query, Goal goal,
+                                    std::span<const uint32_t> slots);
+
+ private:
+  void measure(const Rows& rows, const Query& query, std::span<const uint32_t> slots, float* out);
+
+  WorkList<float> distances_, decoded_;
+  WorkList<int64_t> order_;
+  WorkList<Neighbour> results_;
+  TopkScratch sorting_;
+};
+
+class Candidates {
+ public:
+  void start(const Rows& rows, const Query& query, Goal goal);
+
+  // No row that costs more can be a result.
+  float limit() const { return limit_; }
+  size_t size() const { return slots_.size; }
+  size_t capacity() const { return slots_.capacity(); }
+  std::span<const uint32_t> slots() { return slots_.view(); }
+
+  // Takes in those of `slots` that could be results, and that `eligibility`, if given, admits.
+  void consider(Slots slots, const Eligibility* eligibility = nullptr);
+  // Lowers the limit to the k-th lowest upper bound, and drops the rows that this rules out.
+  void tighten();
+  // Tightens only if enough has come in to repay it. Bounds the list even among equal rows.
+  void tighten_lazily(Finisher& finisher);
+
+ private:
+  Bounds bounds() { return {lower_.data(), upper_.data(), slots_.data()}; }
+  void resize(size_t size) { lower_.size = upper_.size = slots_.size = size; }
+
+  const Rows* rows_;
+  const Query* query_;
+  Goal goal_;
+  float limit_;
+  size_t tightened_size_;
+  WorkList<float> lower_, upper_;
+  WorkList<uint32_t> slots_;
+};
+
+}  // namespace shortlist

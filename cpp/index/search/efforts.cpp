@@ -1,0 +1,80 @@
+#include "index/search/efforts.hpp"
+
+#include <cmath>
+
+namespace shortlist {
+namespace {
+
+// A ladder that got this far may be extended.
+constexpr float kNearlyPerfect = 0.99f;
+
+Effort between(const Effort& low, const Effort& high, float share) {
+  const auto geometric = [share](float a, float b) { return a * std::pow(b / a, share); };
+  return {geometric(low.budget, high.budget), std::lerp(low.optimism, high.optimism, share),
+          geometric(low.probes, high.probes)};
+}
+
+std::optional<Effort> climb(std::span<const Rung> ladder, float recall) {
+  const auto high = std::ranges::lower_bound(ladder, recall, {}, &Rung::recall);
+  if (high == ladder.begin()) return high->effort;
+  const Rung& low = high[-1];
+  const float fewer_misses = (1 - low.recall) / (1 - recall);
+  if (high != ladder.end()) {
+    const float step = std::log((1 - low.recall) / (1 - high->recall));
+    return between(low.effort, high->effort, step > 0 ? std::log(fewer_misses) / step : 1);
+  }
+  if (low.recall < kNearlyPerfect) return {};
+  return Effort{low.effort.budget * fewer_misses,
+                low.effort.optimism + 0.5f * std::log(fewer_misses),
+                low.effort.probes * std::sqrt(fewer_misses)};
+}
+
+}  // namespace
+
+std::span<const Rung> Efforts::ladder_from(float k) const {
+  const float measured =
+      std::ranges::lower_bound(rungs_.view(), std::min(k, largest_k()), {}, &Rung::k)->k;
+  return std::ranges::equal_range(rungs_.view(), measured, {}, &Rung::k);
+}
+
+std::optional<Effort> Efforts::for_recall(float k, float recall) const {
+  const std::span<const Rung> above = ladder_from(k);
+  const std::optional<Effort> high = climb(above, recall);
+  if (!high) return {};
+  const float excess = k / above[0].k;
+  if (excess > 1) {
+    return Effort{high->budget * std::pow(excess, 0.7f), high->optimism,
+                  high->probes * std::pow(excess, 0.7f)};
+  }
+  if (excess == 1 || above.data() == rungs_.data()) return high;
+  const std::span<const Rung> below = ladder_from(above.data()[-1].k);
+  const std::optional<Effort> low = climb(below, recall);
+  if (!low) return {};
+  return between(*low, *high, std::log(k / below[0].k) / std::log(above[0].k / below[0].k));
+}
+
+Effort Efforts::for_probes(float k, float probes) const {
+  float optimism = 0;
+  for (const Rung& rung : ladder_from(k)) {
+    optimism = rung.effort.optimism;
+    if (rung.effort.probes >= probes) return {probes, optimism, probes};
+  }
+  // Past the ladder, more probes must still tend to the exact result.
+  return {probes, optimism + std::log(probes / ladder_from(k).back().effort.probes), probes};
+}
+
+Efforts Efforts::load(const Archive& archive) {
+  const Buffer<Rung> rungs = archive.get_records<float, Rung>("efforts");
+  const auto sensible = [](const Rung& rung) {
+    const auto [budget, optimism, probes] = rung.effort;
+    return rung.k >= 1 && rung.k < 1e9 && rung.recall >= 0 && rung.recall < 1 && budget > 1e-9 &&
+           budget < 1e20 && optimism >= 0 && optimism < 1e3 && probes >= 1 && probes < 1e10;
+  };
+  const auto order = [](const Rung& rung) { return std::pair(rung.k, rung.recall); };
+  require_stored(rungs.size() > 0 && std::ranges::all_of(rungs.view(), sensible) &&
+                     std::ranges::is_sorted(rungs.view(), {}, order),
+                 "efforts");
+  return Efforts(rungs);
+}
+
+}  // namespace shortlist

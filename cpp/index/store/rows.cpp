@@ -1,0 +1,177 @@
+#include "index/store/rows.hpp"
+
+#include <atomic>
+#include <cmath>
+#include <numeric>
+
+#include "runtime/parallel.hpp"
+#include "runtime/random.hpp"
+
+namespace shortlist {
+namespace {
+
+constexpr size_t kValuesPerTask = 1 << 18;
+
+size_t rows_per_task(size_t dim) { return kValuesPerTask / dim; }
+
+struct Centre {
+  std::vector<float> mean;
+  double spread;  // the median squared distance to it
+};
+
+double squared_gap(const float* one, std::span<const float> other) {
+  double sum = 0;
+  for (size_t i = 0; i < other.size(); ++i) sum += std::pow(double{one[i]} - other[i], 2);
+  return sum;
+}
+
+// The mean of a sample of the rows, less any so far out that they would drag it from the rest.
+template <class Read>
+Centre find_centre(size_t count, size_t dim, bool normalize, Read read) {
+  constexpr size_t kSampled = 1024;
+  constexpr double kOutlier = 100;
+  const size_t sampled = std::min(count, kSampled);
+  std::vector<float> sample(sampled * dim), spare(dim);
+  std::vector<uint8_t> record(record_size(dim));
+  Random random(0);
+  for (size_t i = 0; i < sampled; ++i) {
+    const std::span<const float> row(read(sampled < count ? random.below(count) : i, spare.data()),
+                                     dim);
+    float* const copy = &sample[i * dim];
+    if (SHORTLIST_DISPATCH(quantize)(row, nullptr, copy, record.data()) && !normalize) {
+      std::ranges::copy(row, copy);
+    }
+  }
+
+  Centre centre{std::vector<float>(dim), 0};
+  std::vector<double> gaps(sampled), sum(dim);
+  for (int round = 0; round < 3; ++round) {
+    for (size_t i = 0; i < sampled; ++i) gaps[i] = squared_gap(&sample[i * dim], centre.mean);
+    std::vector<double> ordered = gaps;
+    std::ranges::nth_element(ordered, ordered.begin() + sampled / 2);
+    centre.spread = ordered[sampled / 2];
+    std::ranges::fill(sum, 0);
+    size_t kept = 0;
+    for (size_t i = 0; i < sampled; ++i) {
+      if (gaps[i] > kOutlier * centre.spread) continue;
+      for (size_t j = 0; j < dim; ++j) sum[j] += sample[i * dim + j];
+      ++kept;
+    }
+    for (size_t j = 0; j < dim; ++j) centre.mean[j] = sum[j] / kept;
+  }
+  return centre;
+}
+
+}  // namespace
+
+void refuse_row(const char* name, size_t number, std::span<const float> row) {
+  const bool finite = std::ranges::all_of(row, [](float value) { return std::isfinite(value); });
+  throw std::invalid_argument(
+      std::string(name) + " has " +
+      (finite ? "a value beyond the limit of +/-1e15" : "a NaN or an infinity") + " in row " +
+      std::to_string(number));
+}
+
+Rows::Rows(size_t dim, Metric metric, bool small)
+    : metric_(metric), small_(small), origin_(dim, 0), codes_(dim, 0) {}
+
+const float* Rows::decode(size_t slot, float* row) const {
+  std::ranges::copy(origin(), row);
+  SHORTLIST_DISPATCH(add_decoded)(codes()[slot], 1, {row, dim()});
+  const float inverse_norm = codes().info(slot).inverse_norm;
+  if (inverse_norm != 1) {
+    const float norm = inverse_norm == 0 ? 0 : 1 / inverse_norm;
+    for (size_t i = 0; i < dim(); ++i) row[i] *= norm;
+  }
+  // Rounding must not carry a value past the limit, or the row could not be quantised again.
+  for (size_t i = 0; i < dim(); ++i) row[i] = std::clamp(row[i], -kLargestValue, kLargestValue);
+  return row;
+}
+
+template <class Read>
+void Rows::encode(size_t count, Read read, uint8_t* records, std::span<const float> origin,
+                  size_t threads) const {
+  const size_t dim = this->dim();
+  std::vector<size_t> refused((count + rows_per_task(dim) - 1) / rows_per_task(dim), count);
+  parallel_for(count, rows_per_task(dim), team_size(threads, count * dim * 0.5),
+               [&](size_t begin, size_t end, size_t) {
+                 std::vector<float> spare(dim), unit(metric_ == Metric::cosine ? dim : 0);
+                 for (size_t i = end; i-- > begin;) {
+                   if (!SHORTLIST_DISPATCH(quantize)({read(i, spare.data()), dim}, origin.data(),
+                                                     unit.empty() ? nullptr : unit.data(),
+                                                     records + i * record_size(dim))) {
+                     refused[begin / rows_per_task(dim)] = i;
+                   }
+                 }
+               });
+  if (const size_t first = std::ranges::min(refused); first < count) {
+    std::vector<float> spare(dim);
+    refuse_row("vectors", first, {read(first, spare.data()), dim});
+  }
+}
+
+void Rows::append(std::span<const float> vectors, std::span<const int64_t> ids, size_t threads) {
+  if (ids.empty()) return;
+  const auto given = [&](size_t i, float*) { return &vectors[i * dim()]; };
+  if (size() == 0) {
+    const Centre centre = find_centre(ids.size(), dim(), metric_ == Metric::cosine, given);
+    origin_ = Buffer<float>::copy_of(centre.mean);
+  }
+  // The codes are made from our own copy, which the caller cannot change meanwhile.
+  float* const kept = small_ ? nullptr : vectors_.extend(vectors.size());
+  const auto keep = [&](size_t i, float* spare) {
+    float* const copy = kept ? kept + i * dim() : spare;
+    std::copy_n(given(i, spare), dim(), copy);
+    return copy;
+  };
+  encode(ids.size(), keep, codes_.records.extend(ids.size() * record_size(dim())), origin(),
+         threads);
+  std::ranges::copy(ids, ids_.extend(ids.size()));
+}
+
+Rows Rows::only(std::span<const uint32_t> slots, size_t threads) const {
+  Rows kept(dim(), metric_, small_);
+  kept.origin_ = origin_;
+  kept.ids_.extend(slots.size());
+  kept.codes_ = CodeRows(dim(), slots.size());
+  if (!small_) kept.vectors_.extend(slots.size() * dim());
+  parallel_for(slots.size(), rows_per_task(dim()), team_size(threads, slots.size() * dim() * 0.5),
+               [&](size_t begin, size_t end, size_t) {
+                 for (size_t i = begin; i < end; ++i) {
+                   kept.ids_[i] = ids_[slots[i]];
+                   std::copy_n(codes()[slots[i]], record_size(dim()), kept.codes_.record(i));
+                   if (small_) continue;
+                   std::copy_n(&vectors_[slots[i] * dim()], dim(), &kept.vectors_[i * dim()]);
+                 }
+               });
+  return kept;
+}
+
+void Rows::recentre(size_t threads) {
+  if (size() == 0) return;
+  const auto stored = [this](size_t slot, float* spare) { return row(slot, spare); };
+  const Centre centre = find_centre(size(), dim(), metric_ == Metric::cosine, stored);
+  // In small mode each quantisation adds to the error, so it waits for a larger move.
+  const double tolerated = (small_ ? 0.25 : 0.02) * centre.spread;
+  if (squared_gap(origin_.data(), centre.mean) <= tolerated) return;
+  CodeRows codes(dim(), size());
+  encode(size(), stored, codes.record(0), centre.mean, threads);
+  origin_ = Buffer<float>::copy_of(centre.mean);
+  codes_ = codes;
+}
+
+void Rows::save(Archive& archive) const {
+  archive.arrays["ids"] = ids_;
+  archive.arrays["origin"] = origin_;
+  archive.arrays["codes"] = codes_.records;
+  if (!small_) archive.arrays["vectors"] = vectors_;
+}
+
+void Rows::load(const Archive& archive) {
+  ids_ = archive.get<int64_t>("ids");
+  origin_ = archive.get_exactly<float>("origin", dim());
+  codes_.records = archive.get_exactly<uint8_t>("codes", size() * record_size(dim()));
+  if (!small_) vectors_ = archive.get_exactly<float>("vectors", size() * dim());
+}
+
+}  // namespace shortlist

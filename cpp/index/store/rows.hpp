@@ -1,0 +1,58 @@
+// The rows of an index, by slot. They are only ever appended: a removed row stays until the next
+// compaction, so a copy of this is a snapshot.
+#pragma once
+
+#include <vector>
+
+#include "index/store/archive.hpp"
+#include "index/store/code_rows.hpp"
+#include "kernels/distance.hpp"
+
+namespace shortlist {
+
+// Throws the error for a row that `quantize` refused.
+[[noreturn]] void refuse_row(const char* name, size_t number, std::span<const float> row);
+
+class Rows {
+ public:
+  // With `small`, only the codes are kept.
+  Rows(size_t dim, Metric metric, bool small);
+
+  size_t dim() const { return codes_.dim; }
+  Metric metric() const { return metric_; }
+  size_t size() const { return ids_.size(); }
+  size_t bytes() const { return ids_.bytes() + vectors_.bytes() + codes_.records.bytes(); }
+  std::span<const int64_t> ids() const { return ids_.view(); }
+  Codes codes() const { return codes_.view(); }
+  // What the codes are relative to: near the rows' mean, which makes them finer.
+  std::span<const float> origin() const { return origin_.view(); }
+
+  // The row as it was added, or in small mode its codes decoded into `spare`.
+  const float* row(size_t slot, float* spare) const {
+    return small_ ? decode(slot, spare) : &vectors_[slot * dim()];
+  }
+  bool small() const { return small_; }
+
+  void append(std::span<const float> vectors, std::span<const int64_t> ids, size_t threads);
+  Rows only(std::span<const uint32_t> slots, size_t threads) const;
+  // Quantises the rows again if their mean has moved far from the origin.
+  void recentre(size_t threads);
+
+  void save(Archive& archive) const;
+  void load(const Archive& archive);
+
+ private:
+  const float* decode(size_t slot, float* row) const;
+
+  template <class Read>
+  void encode(size_t count, Read read, uint8_t* records, std::span<const float> origin,
+              size_t threads) const;
+
+  Metric metric_;
+  bool small_;
+  Buffer<int64_t> ids_;
+  Buffer<float> vectors_, origin_;
+  CodeRows codes_;
+};
+
+}  // namespace shortlist

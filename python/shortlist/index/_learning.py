@@ -1,0 +1,73 @@
+"""What the engine asks of Python while it learns: dense algebra, and a progress bar."""
+
+import math
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortlist._runtime import progress_bar
+
+_BITS_STEP = 64
+_MOST_BITS = 1024
+_KEPT_ENERGY = 0.92
+
+
+class Learner:
+    """Serves one call that changes an index. Most never learn, so the bar opens on first use."""
+
+    __slots__ = ("_advance", "_open", "_percent")
+
+    def __init__(self) -> None:
+        self._open: ExitStack | None = None
+
+    def __enter__(self) -> "Learner":
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        if self._open is not None:
+            self._open.close()
+
+    def advance(self, done: float) -> None:
+        if self._open is None:
+            self._open, self._percent = ExitStack(), 0
+            bar = progress_bar("learning buckets", 100, "%")
+            self._advance: Callable[[int], object] = self._open.enter_context(bar)
+        self._advance(int(100 * done) - self._percent)
+        self._percent = int(100 * done)
+
+    @staticmethod
+    def choose_planes(sample: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Return the sketches' normals: a random tight frame in the sample's leading directions."""
+        random = np.random.default_rng(0)
+        energies, directions = _principal_directions(_unit_rows(sample), random)
+        needed = np.count_nonzero(np.cumsum(energies) < _KEPT_ENERGY * energies.sum()) + 1
+        bits = min(_BITS_STEP * math.ceil(needed / _BITS_STEP), _MOST_BITS)
+        bits = max(bits, 128 if sample.shape[1] > 32 else 64)
+        bits = int(os.environ.get("BITS", bits))
+        kept = directions[:, : int(os.environ.get("DIMS", bits))]
+        frame = np.linalg.qr(random.standard_normal((bits, kept.shape[1]), np.float32))[0]
+        return frame @ kept.T
+
+
+def _unit_rows(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Give every row the same say, so that outliers choose no direction."""
+    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return np.divide(rows, norms, out=rows, where=norms > 0)
+
+
+def _principal_directions(
+    rows: NDArray[np.float32], random: np.random.Generator
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Return the energies, largest first, and their directions as columns."""
+    if rows.shape[1] <= _MOST_BITS:
+        energies, directions = np.linalg.eigh(rows.T @ rows)
+        return energies[::-1], directions[:, ::-1]
+    # A full decomposition is cubic in the dimension. Random mixtures of the rows span the top.
+    mixtures = rows.T @ (rows @ random.standard_normal((rows.shape[1], _MOST_BITS), np.float32))
+    basis = np.linalg.qr(mixtures)[0]
+    energies, directions = _principal_directions(rows @ basis, random)
+    return energies, basis @ directions
