@@ -17,10 +17,20 @@ settings.register_profile(
     max_examples=50,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
+settings.register_profile("brief", settings.get_profile("seeded"), max_examples=10)
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=_native.simd_levels())
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that is worth running at every SIMD level is worth running on other CPUs."""
+    for item in items:
+        if "simd_level" in item.fixturenames:
+            item.add_marker("emulated")
+
+
+# Under `./dev emulate`, which sets EXPECTED_SIMD, each level has a CPU of its own.
+@pytest.fixture(params=_native.simd_levels()[-1 if "EXPECTED_SIMD" in os.environ else 0 :])
 def simd_level(request):
     """Run the test once at each SIMD level that the CPU has."""
     before = _native.simd_level()

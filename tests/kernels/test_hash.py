@@ -30,7 +30,7 @@ def test_any_finite_floats_match_the_oracle(simd_level, data, rows, dim, bits):
     check_outside_band(inputs, band=dim * 2.0**-52)
 
 
-@pytest.mark.parametrize("rows", [1, 7])
+@pytest.mark.parametrize("rows", [1, 3, 7])
 def test_every_size_around_the_vector_widths(simd_level, rows):
     sizes = [(dim, 19) for dim in range(1, 68)] + [(21, bits) for bits in range(1, 132)]
     for dim, bits in sizes:
@@ -48,8 +48,9 @@ def test_every_number_of_rows_around_the_tiles(simd_level):
 @pytest.mark.parametrize("scale", [1, 1e-25, 1e25])
 def test_vectors_that_nearly_lie_on_the_planes(simd_level, scale):
     """Here float32 sums get about half of the signs wrong."""
-    vectors, planes, _ = gaussian(12, 200, 40, np.float64)
-    vectors -= vectors @ np.linalg.pinv(planes) @ planes
+    (direction,), planes, lengths = gaussian(1, 200, 40, np.float64)
+    planes -= margins(direction, planes)[0][:, None] * direction / np.sum(direction**2)
+    vectors = lengths[:, None] * direction
     vectors, planes = (np.float32(scale * array) for array in (vectors, planes))
     expected = oracle(vectors, planes)
     assert np.array_equal(sl.hyperplane_hash(vectors, planes), expected)
@@ -57,10 +58,9 @@ def test_vectors_that_nearly_lie_on_the_planes(simd_level, scale):
 
 
 def test_float64_input_matches_outside_the_stated_band(simd_level):
-    vectors, planes, bias = gaussian(30, 64, 24, np.float64)
-    targets = np.geomspace(1e-9, 1e-3, 30)[:, None]
-    vectors -= (vectors @ planes.T + bias - targets) @ np.linalg.pinv(planes).T
-    check_outside_band((vectors, planes, bias), band=2.0**-22)
+    (vector,), planes, _ = gaussian(1, 64, 300, np.float64)
+    bias = np.geomspace(1e-9, 1e-3, 300) - margins(vector, planes)[0]
+    check_outside_band((vector, planes, bias), band=2.0**-22)
 
 
 def test_a_vector_on_the_plane_gets_zero():

@@ -6,7 +6,8 @@ def margins(vectors, planes, bias=None):
     vectors, planes = np.asarray(vectors, np.float64), np.asarray(planes, np.float64)
     bias = 0 if bias is None else np.asarray(bias, np.float64)
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True) * np.linalg.norm(planes, axis=-1)
-    return vectors @ planes.T + bias, lengths + np.abs(bias)
+    # Not BLAS, which may be pinned to instructions that an emulated CPU lacks.
+    return np.einsum("...d,pd->...p", vectors, planes) + bias, lengths + np.abs(bias)
 
 
 def hyperplane_hash(vectors, planes, bias=None):
