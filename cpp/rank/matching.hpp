@@ -36,7 +36,7 @@ void match_ids(Queries ranked, Ids ranked_ids, Queries judged, Ids judged_ids, s
   };
   const auto match_slice = [&](Queries slice, size_t first, std::vector<Slot>& table) {
     for (size_t query = first; query < first + slice.count(); ++query) {
-      const int bits = std::bit_width(ranked.size(query) + judged.size(query)) + 2;
+      const int bits = std::bit_width(ranked.size(query) + judged.size(query)) + 3;
       const size_t mask = (size_t{1} << bits) - 1;
       Slot* const slots = room(table, mask + 1);
       const auto find_or_add = [&](Id id, int64_t match) -> Slot& {

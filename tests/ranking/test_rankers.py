@@ -184,6 +184,19 @@ def test_trees_equal_lightgbms_own(train):
     assert_allclose(ours.predict(x), theirs.fit(x, y, group=[15] * 60).predict(x), atol=1e-4)
 
 
+def test_the_order_of_lightgbms_sums_has_no_effect():
+    random = np.random.default_rng(0)
+    x, y = random.standard_normal((20_000, 4)), random.integers(4, size=20_000)
+    weights = 10 ** random.uniform(-9, 0, len(y))
+    by_row, by_column = (
+        trees(n_estimators=4, threads=threads, lightgbm_params={layout: True})
+        .fit(x, y, group=[40] * 500, sample_weight=weights)
+        .predict(x)
+        for layout, threads in (("force_row_wise", 2), ("force_col_wise", 1))
+    )
+    assert_array_equal(by_row, by_column)
+
+
 def test_early_stopping_keeps_the_best_trees(train, held_out):
     ranker = trees(n_estimators=500, early_stopping_rounds=5).fit(*train, eval_set=held_out)
     history = ranker.validation_scores_

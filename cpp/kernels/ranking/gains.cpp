@@ -10,31 +10,39 @@ namespace {
 
 using Doubles = simd::Vector<double>;
 constexpr size_t kWidth = Doubles::size;
-constexpr int kMostGrades = 10;
+constexpr int kUsualGrades = 4, kMostGrades = 10;
 
-// How many values pass `test`, which is given a vector of them.
-size_t count_passing(std::span<const double> values, auto test) {
-  size_t count = 0, at = 0;
-  for (; at + kWidth <= values.size(); at += kWidth) {
-    count += std::popcount(test(simd::load(&values[at])).mask());
-  }
-  const uint64_t inside = (uint64_t{1} << (values.size() - at)) - 1;
-  return count + std::popcount(test(simd::load(values.data() + at)).mask() & inside);
+// The last vector is filled up with zeros.
+[[gnu::always_inline]] inline void for_each_vector(std::span<const double> values, auto visit) {
+  size_t at = 0;
+  for (; at + kWidth < values.size(); at += kWidth) visit(simd::load(&values[at]));
+  const auto inside = Doubles::batch_bool_type::from_mask((1 << (values.size() - at)) - 1);
+  visit(xsimd::select(inside, simd::load(values.data() + at), Doubles(0)));
 }
 
-size_t count_at_least(std::span<const double> labels, double grade) {
-  return count_passing(labels, [grade](Doubles some) { return some >= Doubles(grade); });
+// Writes how many of the labels reach each grade from 1 to kGrades.
+template <int kGrades>
+void count_grades(std::span<const double> labels, size_t* counts) {
+  size_t reached[kGrades]{};
+  const auto tally = [&](Doubles some) {
+#pragma GCC unroll 16
+    for (int grade = 0; grade < kGrades; ++grade) {
+      reached[grade] += std::popcount((some > Doubles(grade)).mask());
+    }
+  };
+  for_each_vector(labels, tally);
+  std::ranges::copy(reached, counts);
 }
 
 // The highest label, if all are small whole numbers.
 std::optional<int> top_grade(std::span<const double> labels) {
-  const auto is_unusual = [](Doubles some) {
-    return (some != xsimd::floor(some)) | (some > Doubles(kMostGrades));
-  };
-  if (count_passing(labels, is_unusual) > 0) return std::nullopt;
-  int top = 0;
-  while (count_at_least(labels, top + 1) > 0) ++top;
-  return top;
+  Doubles top(0), fraction(0);
+  for_each_vector(labels, [&](Doubles some) {
+    top = xsimd::max(top, some);
+    fraction = xsimd::max(fraction, some - xsimd::floor(some));
+  });
+  if (xsimd::any((fraction > 0) | (top > kMostGrades))) return std::nullopt;
+  return xsimd::reduce_max(top);
 }
 
 }  // namespace
@@ -58,9 +66,12 @@ void ideal_dcgs(Queries queries, const double* labels, const double* gains, Gain
     double ideal = 0;
     if (top) {
       // No sort: each step up in gain is earned by the leading rows that reach that grade.
-      for (int grade = 1; grade <= *top; ++grade) {
-        const double step = gain == Gain::linear ? 1 : 1 << (grade - 1);
-        ideal += step * discounts.sums[std::min(count_at_least(own, grade), depth)];
+      size_t counts[kMostGrades];
+      *top <= kUsualGrades ? count_grades<kUsualGrades>(own, counts)
+                           : count_grades<kMostGrades>(own, counts);
+      for (int grade = 0; grade < *top; ++grade) {
+        const double step = gain == Gain::linear ? 1 : 1 << grade;
+        ideal += step * discounts.sums[std::min(counts[grade], depth)];
       }
     } else {
       const uint32_t* const ranks = rank_rows<kLevel>(own, scratch);

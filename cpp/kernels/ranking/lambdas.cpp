@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 #include "simd/lanes.hpp"
 
@@ -76,33 +77,44 @@ std::pair<float, float> split(double score, float sigma) {
 struct Ranking {
   ptrdiff_t first, size;
   float *score, *score_error, *growth, *decay, *utility, *weight, *gradient, *hessian;
+  uint32_t* of_row;
   SwapTables swaps;
   float divisor_base, divisor_slope;
   bool is_wide, is_weighted, is_unweighted_swap, is_hinge, wants_loss;
+  double total_push, total_loss;
 };
 
-Ranking allocate(size_t size, std::vector<float>& buffer) {
-  const size_t stride = (size + kWidth - 1) / kWidth * kWidth;
-  float* next = room(buffer, 8 * stride + kWidth);
-  next += -reinterpret_cast<uintptr_t>(next) / sizeof(float) % kWidth;
-  Ranking ranking{};
+constexpr size_t kColumns = 8;
+
+size_t stride_of(size_t size) { return (size + kWidth - 1) / kWidth * kWidth; }
+
+// Takes kColumns * stride_of(size) floats from `space`, which is aligned.
+void allocate(Ranking& ranking, size_t size, float*& space) {
+  const size_t stride = stride_of(size);
   ranking.size = size;
   ranking.first = size - stride;
-  for (float** column : {&ranking.score, &ranking.score_error, &ranking.growth, &ranking.decay,
-                         &ranking.utility, &ranking.weight, &ranking.gradient, &ranking.hessian}) {
-    Floats(0).store_aligned(next);
-    *column = next - ranking.first;
-    next += stride;
-  }
-  return ranking;
+  const auto take = [&] { return std::exchange(space, space + stride) - ranking.first; };
+  const auto take_padded = [&] {
+    Floats(0).store_aligned(space);
+    return take();
+  };
+  ranking.score = take_padded();
+  ranking.score_error = take_padded();
+  ranking.utility = take_padded();
+  ranking.weight = take_padded();
+  ranking.growth = take();
+  ranking.decay = take();
+  ranking.gradient = take();
+  ranking.hessian = take();
 }
 
 void arrange(Ranking& ranking, LambdaRows rows, const uint32_t* ranks, float sigma) {
   const double origin = rows.scores[0];
   require_in_range(origin);
   for (ptrdiff_t row = 0; row < ranking.size; ++row) {
-    ranking.score[ranks[row]] = sigma * (rows.scores[row] - origin);
-    ranking.utility[ranks[row]] = rows.utilities[row];
+    const uint32_t rank = ranking.of_row[row] = ranks[row];
+    ranking.score[rank] = sigma * (rows.scores[row] - origin);
+    ranking.utility[rank] = rows.utilities[row];
   }
   ranking.is_wide = !(ranking.score[0] - ranking.score[ranking.size - 1] <= kNarrowSpread);
   for (ptrdiff_t row = 0; ranking.is_wide && row < ranking.size; ++row) {
@@ -113,23 +125,21 @@ void arrange(Ranking& ranking, LambdaRows rows, const uint32_t* ranks, float sig
   for (ptrdiff_t row = 0; ranking.is_weighted && row < ranking.size; ++row) {
     ranking.weight[ranks[row]] = rows.weights[row];
   }
+}
+
+void exponentiate(const Ranking ranking) {
   for (ptrdiff_t rank = ranking.first; rank < ranking.size; rank += kWidth) {
-    Floats(0).store_aligned(ranking.gradient + rank);
-    Floats(0).store_aligned(ranking.hessian + rank);
-    if (ranking.is_wide) continue;
-    const Floats growth = xsimd::exp(load(ranking.score + rank));
+    const Floats growth = ranking.is_wide ? Floats(1) : xsimd::exp(load(ranking.score + rank));
     growth.store_aligned(ranking.growth + rank);
     (1 / growth).store_aligned(ranking.decay + rank);
+    Floats(0).store_aligned(ranking.gradient + rank);
+    Floats(0).store_aligned(ranking.hessian + rank);
   }
 }
 
 // What a vector's worth of upper ranks has gathered, still spread over the lanes of the lower ones.
 struct UpperSums {
   Floats push[kWidth], curvature[kWidth];
-};
-
-struct Totals {
-  double push = 0, loss = 0;
 };
 
 // The pair loop: the upper ranks [begin, end), which lie in the vector at `tile`, against the
@@ -185,9 +195,10 @@ template <bool kPlain, bool kDiagonal>
 }
 
 template <bool kPlain>
-Totals meet_all(const Ranking ranking, ptrdiff_t heads, UpperSums& uppers) {
+void meet_all(Ranking& result, ptrdiff_t heads, UpperSums& uppers) {
+  const Ranking ranking = result;  // a copy, which no store to the columns can alias
   constexpr ptrdiff_t kLongQuery = 4096;
-  Totals totals;
+  result.total_push = result.total_loss = 0;
   for (ptrdiff_t tile = ranking.first; tile < heads; tile += kWidth) {
     const ptrdiff_t begin = std::max<ptrdiff_t>(tile, 0), end = std::min(tile + kWidth, heads);
     Floats push(0), loss(0);
@@ -207,54 +218,78 @@ Totals meet_all(const Ranking ranking, ptrdiff_t heads, UpperSums& uppers) {
     (load(ranking.gradient + tile) - gathered(uppers.push)).store_aligned(ranking.gradient + tile);
     (load(ranking.hessian + tile) + gathered(uppers.curvature))
         .store_aligned(ranking.hessian + tile);
-    totals.push += xsimd::reduce_add(push);
-    if constexpr (!kPlain) totals.loss += xsimd::reduce_add(loss);
+    result.total_push += xsimd::reduce_add(push);
+    if constexpr (!kPlain) result.total_loss += xsimd::reduce_add(loss);
     if (ranking.size > kLongQuery) poll_interrupt();
   }
-  return totals;
+}
+
+void sum_pairs(Ranking& ranking, size_t truncation, PairLoss loss, UpperSums& uppers) {
+  const size_t last = ranking.size - 1;
+  const bool by_distance =
+      loss.normalize && (ranking.is_wide || ranking.score[0] != ranking.score[last]);
+  ranking.divisor_base = by_distance ? 0.01f : 1;
+  ranking.divisor_slope = by_distance ? 1 / loss.sigma : 0;
+  ranking.is_hinge = loss.hinge;
+  const size_t heads = std::min({truncation, ranking.swaps.heads, last});
+  const bool is_plain = !(ranking.is_wide || ranking.is_weighted || ranking.is_unweighted_swap ||
+                          ranking.is_hinge || ranking.wants_loss);
+  is_plain ? meet_all<true>(ranking, heads, uppers) : meet_all<false>(ranking, heads, uppers);
+}
+
+void write_back(const Ranking ranking, PairLoss loss, Derivatives out) {
+  const double total = 2 * loss.sigma * ranking.total_push;
+  if (!std::isfinite(total)) throw std::overflow_error("the lambdas overflow float32");
+  const double scale = loss.normalize && total > 0 ? std::log2(1 + total) / total : 1;
+  const float gradient_scale = scale * loss.sigma;
+  const float hessian_scale = gradient_scale * loss.sigma * loss.hessian_scale;
+  for (ptrdiff_t row = 0; row < ranking.size; ++row) {
+    out.gradients[row] = gradient_scale * ranking.gradient[ranking.of_row[row]];
+    out.hessians[row] = hessian_scale * ranking.hessian[ranking.of_row[row]];
+  }
+  if (out.losses) *out.losses = scale * ranking.total_loss;
 }
 
 }  // namespace
 
+// On a short query each stage is one long chain of dependent instructions. Taking a few queries
+// through a stage together lets the CPU overlap their chains.
 template <simd::Level kLevel>
 void query_lambdas(Queries queries, LambdaRows all, Swap swap, size_t truncation, PairLoss loss,
                    LambdaScratch& scratch, Derivatives results) {
+  constexpr size_t kMostTogether = 8, kRowsTogether = 256;
   UpperSums uppers{};
-  for (size_t query = 0; query < queries.count(); ++query) {
-    const size_t start = queries.start(query), size = queries.size(query);
-    const Derivatives out = results.from(start, query);
-    if (out.losses) *out.losses = 0;
-    if (size == 0) continue;
-    const LambdaRows rows{all.scores + start, all.utilities + start,
-                          all.weights ? all.weights + start : nullptr};
-    const uint32_t* const ranks = rank_rows<kLevel>({rows.scores, size}, scratch.order);
-    Ranking ranking = allocate(size, scratch.columns);
-    arrange(ranking, rows, ranks, loss.sigma);
-    ranking.swaps = scratch.swaps.tabulate({ranking.utility, size});
-    const bool by_distance =
-        loss.normalize && (ranking.is_wide || ranking.score[0] != ranking.score[size - 1]);
-    ranking.divisor_base = by_distance ? 0.01f : 1;
-    ranking.divisor_slope = by_distance ? 1 / loss.sigma : 0;
-    ranking.is_unweighted_swap = swap == Swap::unweighted;
-    ranking.is_hinge = loss.hinge;
-    ranking.wants_loss = out.losses != nullptr;
-
-    const size_t heads = std::min({truncation, ranking.swaps.heads, size - 1});
-    const bool is_plain = !(ranking.is_wide || ranking.is_weighted || ranking.is_unweighted_swap ||
-                            ranking.is_hinge || ranking.wants_loss);
-    const Totals totals =
-        is_plain ? meet_all<true>(ranking, heads, uppers) : meet_all<false>(ranking, heads, uppers);
-
-    const double total = 2 * loss.sigma * totals.push;
-    if (!std::isfinite(total)) throw std::overflow_error("the lambdas overflow float32");
-    const double scale = loss.normalize && total > 0 ? std::log2(1 + total) / total : 1;
-    const float gradient_scale = scale * loss.sigma;
-    const float hessian_scale = gradient_scale * loss.sigma * loss.hessian_scale;
-    for (size_t row = 0; row < size; ++row) {
-      out.gradients[row] = gradient_scale * ranking.gradient[ranks[row]];
-      out.hessians[row] = hessian_scale * ranking.hessian[ranks[row]];
+  Ranking rankings[kMostTogether];
+  size_t numbers[kMostTogether];
+  for (size_t next = 0; next < queries.count();) {
+    size_t count = 0, rows = 0;
+    for (; next < queries.count() && count < kMostTogether && rows < kRowsTogether; ++next) {
+      if (results.losses) results.losses[next] = 0;
+      if (queries.size(next) > 0) numbers[count++] = next;
+      rows += stride_of(queries.size(next));
     }
-    if (out.losses) *out.losses = scale * totals.loss;
+    float* space = room(scratch.columns, kColumns * rows);
+    space += -reinterpret_cast<uintptr_t>(space) / sizeof(float) % kWidth;
+    uint32_t* rank_space = room(scratch.ranks, rows);
+
+    for (size_t at = 0; at < count; ++at) {
+      const size_t start = queries.start(numbers[at]), size = queries.size(numbers[at]);
+      const LambdaRows own{all.scores + start, all.utilities + start,
+                           all.weights ? all.weights + start : nullptr};
+      allocate(rankings[at], size, space);
+      rankings[at].of_row = std::exchange(rank_space, rank_space + size);
+      arrange(rankings[at], own, rank_rows<kLevel>({own.scores, size}, scratch.order), loss.sigma);
+    }
+    std::for_each_n(rankings, count, exponentiate);
+    for (Ranking& ranking : std::span(rankings, count)) {
+      ranking.swaps = scratch.swaps.tabulate({ranking.utility, static_cast<size_t>(ranking.size)});
+      ranking.is_unweighted_swap = swap == Swap::unweighted;
+      ranking.wants_loss = results.losses != nullptr;
+      sum_pairs(ranking, truncation, loss, uppers);
+    }
+    for (size_t at = 0; at < count; ++at) {
+      write_back(rankings[at], loss, results.from(queries.start(numbers[at]), numbers[at]));
+    }
   }
 }
 

@@ -48,6 +48,7 @@ struct LambdaScratch {
   OrderScratch order;
   SwapWeights swaps;
   std::vector<float> columns;
+  std::vector<uint32_t> ranks;
 };
 
 // Pairs each of a query's first `truncation` ranks with every later one.

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "rank/queries.hpp"
-#include "simd/vector.hpp"
+#include "simd/narrow.hpp"
 
 namespace shortlist::rank {
 namespace {
@@ -17,10 +17,66 @@ using Counts = simd::Vector<int64_t>;
 constexpr size_t kWidth = Doubles::size;
 
 // The most rows for which comparing all with all is quicker than dealing them into buckets.
-constexpr size_t kMostCounted = 8 * kWidth + 16;
+constexpr size_t kShortList = 14 * simd::kLanes;
+// A bucket with more rows than this is split again.
+constexpr size_t kMostCounted = 4 * kWidth + 16;
+
+// Stores how many keys exceed each of kVectors vectors of them, and returns the sums by lane.
+template <size_t kVectors>
+simd::Ints count_greater(std::span<const float> keys, size_t at, uint32_t* ranks) {
+  simd::Floats own[kVectors];
+  simd::Ints counts[kVectors], sums(0);
+  for (size_t v = 0; v < kVectors; ++v) {
+    own[v] = simd::load(keys.data() + at + v * simd::kLanes);
+    counts[v] = 0;
+  }
+  for (const float key : keys) {
+    for (size_t v = 0; v < kVectors; ++v) {
+      counts[v] = xsimd::incr_if(counts[v], xsimd::batch_bool_cast<int32_t>(key > own[v]));
+    }
+  }
+  for (size_t v = 0; v < kVectors; ++v, at += simd::kLanes) {
+    xsimd::bitwise_cast<uint32_t>(counts[v]).store_unaligned(ranks + at);
+    const auto inside = simd::lane_numbers() < static_cast<int32_t>(keys.size() - at);
+    sums += xsimd::select(inside, counts[v], simd::Ints(0));
+  }
+  return sums;
+}
+
+// Counts in float32, which keeps the order but may merge scores. Returns false if it did, or on
+// NaN.
+bool rank_short_list(std::span<const double> scores, uint32_t* ranks) {
+  constexpr size_t kLanes = simd::kLanes;
+  const size_t size = scores.size();
+  alignas(64) float keys[kShortList];
+  for (size_t at = 0; at < size; at += kLanes) {
+    simd::narrowed(simd::load(&scores[at]), simd::load(&scores[at] + kWidth))
+        .store_aligned(keys + at);
+  }
+  simd::Ints sums(0);
+  size_t at = 0;
+  for (; at + 3 * kLanes < size; at += 4 * kLanes)
+    sums += count_greater<4>({keys, size}, at, ranks);
+  for (; at + kLanes < size; at += 2 * kLanes) sums += count_greater<2>({keys, size}, at, ranks);
+  if (at < size) sums += count_greater<1>({keys, size}, at, ranks);
+  if (2 * static_cast<size_t>(xsimd::reduce_add(sums)) == size * (size - 1)) return true;
+
+  // Some pair is unordered. Equal keys have one count, from which their rows now take turns.
+  uint8_t taken[kShortList]{};
+  double tied_score[kShortList];
+  for (size_t row = 0; row < size; ++row) tied_score[ranks[row]] = scores[row];
+  bool are_true_ties = true;
+  for (size_t row = 0; row < size; ++row) {
+    are_true_ties &= tied_score[ranks[row]] == scores[row];
+    ranks[row] += taken[ranks[row]]++;
+  }
+  return are_true_ties;
+}
 
 // For keys[at] and the vector's worth after it: how many of keys[begin, end) precede each.
-std::array<int64_t, kWidth> count_ahead(const double* keys, size_t begin, size_t at, size_t end) {
+[[gnu::always_inline]] inline std::array<int64_t, kWidth> count_ahead(const double* keys,
+                                                                      size_t begin, size_t at,
+                                                                      size_t end) {
   static constexpr double kLaneNumbers[8]{0, 1, 2, 3, 4, 5, 6, 7};
   const Doubles own = simd::load(keys + at), lanes = simd::load(kLaneNumbers);
   const auto tally = [](Counts& counts, auto ahead) {
@@ -141,14 +197,11 @@ void rank_by_buckets(Stretch stretch, size_t level, OrderScratch& scratch) {
 template <simd::Level>
 const uint32_t* rank_rows(std::span<const double> scores, OrderScratch& scratch) {
   uint32_t* const ranks = room(scratch.ranks, scores.size());
-  if (has_nan(scores)) {
+  if (scores.size() <= kShortList && rank_short_list(scores, ranks)) return ranks;
+  if (scores.size() < kWidth || has_nan(scores)) {
     rank_by_comparison({scores, nullptr, 0}, scratch);
-  } else if (scores.size() > kMostCounted) {
-    rank_by_buckets({scores, nullptr, 0}, 0, scratch);
   } else {
-    for (size_t at = 0; at < scores.size(); at += kWidth) {
-      std::ranges::copy(count_ahead(scores.data(), 0, at, scores.size()), ranks + at);
-    }
+    rank_by_buckets({scores, nullptr, 0}, 0, scratch);
   }
   return ranks;
 }

@@ -91,11 +91,13 @@ def _read(path: PathLike, form: _Format) -> TrecLists:
     arrow = _arrow()
     with reading(path):
         blocks = [_columns(lines, first, form) for first, lines in _line_blocks(path)]
-        if not any(len(values) for *_, values in blocks):
+        if not (blocks := [block for block in blocks if len(block[-1])]):
             raise ValueError(f"it has no line of the form '{form.line}'")
-    names, documents, values = zip(*blocks, strict=True)
-    coded = arrow.chunked_array(names).dictionary_encode().combine_chunks()
-    queries = Queries.of((len(coded),), coded.indices.to_numpy())
+    runs, documents, values = zip(*blocks, strict=True)
+    # A query's lines are nearly always together, so only the first of each run is looked up.
+    coded = arrow.concat_arrays([run.values for run in runs]).dictionary_encode()
+    lengths = np.concatenate([np.diff(run.run_ends, prepend=0) for run in runs])
+    queries = Queries.of((int(lengths.sum()),), np.repeat(coded.indices.to_numpy(), lengths))
     joined = arrow.concat_arrays(documents)
     return TrecLists(
         coded.dictionary.to_numpy(zero_copy_only=False)[queries.ids],
@@ -137,10 +139,10 @@ def _columns(lines: Any, first: int, form: _Format) -> tuple[Any, Any, NDArray[n
 
     if (wrong := counts < form.fields if form.allows_more else counts != form.fields).any():
         raise error(wrong.argmax(), f"has {counts[wrong][0]} fields parted by blanks")
-    query, document, cells = (fields.values.take(starts + at) for at in (0, 2, form.value_field))
+    query, document, cells = (compute.take(fields.values, starts + at, boundscheck=False) for at in (0, 2, form.value_field))
     try:
         values = cells.cast(arrow.float64()).to_numpy()
     except arrow.ArrowInvalid:
         row = first_uncastable(cells, arrow.float64())
         raise error(row, f"has {cells[row].as_py()[:20]!r} for a number") from None
-    return query, document.cast(arrow.large_string()), values
+    return compute.run_end_encode(query), document.cast(arrow.large_string()), values

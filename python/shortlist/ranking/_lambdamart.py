@@ -14,7 +14,7 @@ from shortlist._arrays import as_count
 from shortlist._runtime import available_cpus, import_extra, progress_bar
 from shortlist.metrics._conventions import require_choice
 from shortlist.metrics._evaluation import Evaluator
-from shortlist.ranking._objective import Objective, as_positive
+from shortlist.ranking._objective import Floats, Objective, as_positive
 from shortlist.ranking._ranker import Ranker, Supervision, validation
 
 if TYPE_CHECKING:
@@ -226,7 +226,7 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         best, best_trees, patience = 0, 0, self.early_stopping_rounds or rounds
         with progress_bar("Boosting", rounds, "tree") as advance:
             for done in range(rounds):
-                booster.update(fobj=lambda scores, _: objective(scores))
+                booster.update(fobj=lambda scores, _: tuple(map(_summable, objective(scores))))
                 advance(1)
                 if evaluator is None:
                     continue
@@ -274,9 +274,6 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
             "seed": self._seed(),
             "num_threads": self._thread_count(),
             "bagging_freq": int(self.subsample < 1),
-            # With histograms built by column, no sum depends on the thread count.
-            "deterministic": True,
-            "force_col_wise": not extra.get("force_row_wise"),
             **extra,
         }
 
@@ -303,6 +300,20 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         _check_trees(text, self.n_features_in_)
         self.booster_ = self._import_extras().Booster(model_str=text)
         self.validation_scores_ = arrays["validation_scores"].astype(np.float64)
+
+
+def _summable(values: Floats) -> Floats:
+    """Round in place to the finest grid on which every float64 sum of the values is exact.
+
+    The order of LightGBM's sums then has no effect, so the trees are the same at any thread count
+    without its slower deterministic mode. With a million rows the grid is 2^-33 of the largest.
+    """
+    _, exponent = np.frexp(max(values.max(), -values.min()))
+    step = np.float32(2.0 ** max(int(exponent) + len(values).bit_length() - 53, -126))
+    values /= step
+    np.rint(values, out=values)
+    values *= step
+    return values
 
 
 def _check_trees(text: str, features: int) -> None:

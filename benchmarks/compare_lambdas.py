@@ -1,0 +1,71 @@
+"""Time the lambdas beside LightGBM's gradient step, on one thread, and print Markdown tables.
+
+LightGBM does not expose that step. Its time is a round of boosting with its lambdarank objective
+less a round with its regression objective, each growing one stump on one feature.
+"""
+
+import argparse
+import timeit
+from functools import partial
+
+import lightgbm
+import numpy as np
+from ranking_cases import make_queries
+
+import shortlist as sl
+
+SIZES = (20, 120, 1000, 10_000)
+OTHERS = ("dcg", "err", "ap", "mrr", "precision@30", "recall@30", "auc", "ranknet", "hinge")
+
+
+def best_times(functions, rounds):
+    """Take turns, so that all meet the same noise."""
+    times = [[timeit.timeit(function, number=1) for function in functions] for _ in range(rounds)]
+    return np.min(times, axis=0)
+
+
+def boosting_round(objective, labels, scores, group):
+    feature = np.random.default_rng(0).integers(50, size=(len(labels), 1)).astype(np.float32)
+    settings = {"objective": objective, "num_leaves": 2, "learning_rate": 1e-9, "metric": "None"}
+    data = lightgbm.Dataset(feature, labels, group=group, init_score=scores)
+    return lightgbm.Booster(settings | {"num_threads": 1, "verbose": -1}, data).update
+
+
+def against_lightgbm(rows):
+    print("| rows a query | LightGBM, ms | `lambdarank`, ms | ratio | prepared, ms | ratio |")
+    print("|---" * 6 + "|")
+    cases = [(size, "") for size in SIZES] + [(20, "ragged"), (120, "ragged"), (120, "tied")]
+    for size, kind in cases:
+        labels, scores, group = make_queries(size, rows, ragged=kind == "ragged")
+        scores = (4 * scores).round() / 4 if kind == "tied" else scores
+        ranking, regression, call, prepared = 1e3 * best_times(
+            [
+                boosting_round("lambdarank", labels, scores, group),
+                boosting_round("regression", labels, scores, group),
+                partial(sl.lambdarank, labels, scores, group=group, threads=1),
+                partial(sl.ranking.LambdaRank(labels, group=group, threads=1), scores),
+            ],
+            rounds=4,
+        )
+        step = ranking - regression
+        ours = " | ".join(f"{time:.1f} | {step / time:.1f}x" for time in (call, prepared))
+        print(f"| {size:,} {kind} | {step:.0f} | {ours} |")
+
+
+def against_ndcg(rows):
+    print("| rows a query |", " | ".join(OTHERS), "|\n" + "|---" * (len(OTHERS) + 1) + "|")
+    for size in SIZES:
+        labels, scores, group = make_queries(size, rows)
+        call = partial(sl.lambdarank, labels, scores, group=group, truncation=30, threads=1)
+        ndcg, *others = best_times([partial(call, metric=name) for name in ("ndcg", *OTHERS)], 3)
+        print(f"| {size:,} |", " | ".join(f"{time / ndcg:.2f}" for time in others), "|")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows = parser.parse_args().rows
+    print("SIMD level:", sl.simd_level())
+    against_lightgbm(rows)
+    print("\nTime as a multiple of NDCG's, all truncated at 30:")
+    against_ndcg(rows)
