@@ -1,6 +1,8 @@
 """The one place where users' input becomes arrays that native code can read."""
 
+import math
 import operator
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -59,3 +61,15 @@ def as_count(value: Any, name: str, *, least: int = 1, most: int | None = None) 
         limits = f"at least {least}" if most is None else f"between {least} and {most:,}"
         raise ValueError(f"{name} must be {limits}, not {count}")
     return count
+
+
+def as_real(value: Any, name: str, *, positive: bool = False, below: float = math.inf) -> float:
+    """Return a float that is at least 0, or above it if `positive`, and under `below`."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number = float(value)
+    if not ((number > 0 if positive else number >= 0) and number < below):
+        upper = "finite" if below == math.inf else f"below {below}"
+        rule = "above 0" if positive else "at least 0"
+        raise ValueError(f"{name} must be {upper} and {rule}, not {value}")
+    return number
