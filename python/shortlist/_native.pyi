@@ -7,7 +7,9 @@ import numpy
 import numpy.typing
 
 __all__: list[str] = [
+    "FACTOR_PADDING",
     "LONGEST_NARROW_ROW",
+    "MOST_CANDIDATES",
     "MOST_NEIGHBORS",
     "REPEATED_ID",
     "SCORE_LIMIT",
@@ -22,14 +24,20 @@ __all__: list[str] = [
     "IdSet",
     "Measure",
     "PairLoss",
+    "Pattern",
     "Rates",
     "Reading",
+    "add_sparse_product",
     "arm_bandit",
     "bias_learning_bandit",
+    "bpr_epoch",
+    "bpr_fold_in",
+    "bpr_triples_epoch",
     "checksum",
     "counters",
     "counting_bandit",
     "evaluate",
+    "factor_gram",
     "gain_names",
     "hyperplane_hash",
     "knob",
@@ -46,10 +54,12 @@ __all__: list[str] = [
     "plackett_luce",
     "sample_mallows",
     "sample_plackett_luce",
+    "sampled_product",
     "set_default_threads",
     "simd_level",
     "simd_levels",
     "smoothed_metric",
+    "solve_factors",
     "tie_names",
     "topk",
     "utilities",
@@ -322,6 +332,21 @@ class PairLoss:
         hessian_scale: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
 
+class Pattern:
+    def __init__(
+        self,
+        starts: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        column_count: typing.SupportsInt | typing.SupportsIndex,
+    ) -> None: ...
+
+def add_sparse_product(
+    out: numpy.typing.NDArray[numpy.float32],
+    pattern: Pattern,
+    values: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    dense: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+) -> None: ...
 def arm_bandit(
     arms: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     exploration: typing.SupportsFloat | typing.SupportsIndex,
@@ -333,6 +358,38 @@ def bias_learning_bandit(
     shuffled: typing.SupportsFloat | typing.SupportsIndex,
     seed: typing.SupportsInt | typing.SupportsIndex,
 ) -> Bandit: ...
+def bpr_epoch(
+    users: numpy.typing.NDArray[numpy.float32],
+    items: numpy.typing.NDArray[numpy.float32],
+    users_of_item: Pattern,
+    by_popularity: bool,
+    candidates: typing.SupportsInt | typing.SupportsIndex,
+    rate: typing.SupportsFloat | typing.SupportsIndex,
+    regularization: typing.SupportsFloat | typing.SupportsIndex,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+    epoch: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+) -> int: ...
+def bpr_fold_in(
+    users: numpy.typing.NDArray[numpy.float32],
+    items: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    histories: Pattern,
+    pool: Pattern | None,
+    candidates: typing.SupportsInt | typing.SupportsIndex,
+    rates: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    regularization: typing.SupportsFloat | typing.SupportsIndex,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+) -> None: ...
+def bpr_triples_epoch(
+    users: numpy.typing.NDArray[numpy.float32],
+    items: numpy.typing.NDArray[numpy.float32],
+    triples: numpy.typing.NDArray[numpy.int32],
+    rate: typing.SupportsFloat | typing.SupportsIndex,
+    regularization: typing.SupportsFloat | typing.SupportsIndex,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+    epoch: typing.SupportsInt | typing.SupportsIndex,
+) -> None: ...
 def checksum(data: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8]) -> int: ...
 def counters() -> list[float]: ...
 def counting_bandit(
@@ -350,6 +407,11 @@ def evaluate(
     conventions: Conventions,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
+def factor_gram(
+    out: numpy.typing.NDArray[numpy.float32],
+    matrix: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+) -> None: ...
 def gain_names() -> list[str]: ...
 def hyperplane_hash(
     vectors: typing.Any,
@@ -449,6 +511,12 @@ def sample_plackett_luce(
     threads: typing.SupportsInt | typing.SupportsIndex | None,
     rankings: numpy.typing.NDArray[numpy.int64],
 ) -> None: ...
+def sampled_product(
+    pattern: Pattern,
+    left: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    right: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+) -> numpy.typing.NDArray[numpy.float32]: ...
 def set_default_threads(count: typing.SupportsInt | typing.SupportsIndex) -> None: ...
 def simd_level() -> str: ...
 def simd_levels() -> list[str]: ...
@@ -464,6 +532,19 @@ def smoothed_metric(
     seed: typing.SupportsInt | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> tuple[numpy.typing.NDArray[numpy.float32], numpy.typing.NDArray[numpy.float64] | None]: ...
+def solve_factors(
+    solved: numpy.typing.NDArray[numpy.float32],
+    fixed: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    pattern: Pattern,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float32] | None,
+    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    gram: typing.Annotated[numpy.typing.ArrayLike, numpy.float32] | None,
+    penalty: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    penalty_per_entry: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    mobility: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    steps: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+) -> None: ...
 def tie_names() -> list[str]: ...
 def topk(
     scores: typing.Any,
@@ -479,7 +560,9 @@ def utilities(
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.float32]: ...
 
+FACTOR_PADDING: int = 16
 LONGEST_NARROW_ROW: int = 2147483583
+MOST_CANDIDATES: int = 256
 MOST_NEIGHBORS: int = 100000000
 REPEATED_ID: int = -2
 SCORE_LIMIT: float = 1e30

@@ -1,0 +1,23 @@
+// Products of factors with each other and with sparse matrices, over rows [begin, end).
+#pragma once
+
+#include "kernels/factors/matrices.hpp"
+#include "simd/level.hpp"
+
+namespace shortlist::factors {
+
+// For each entry (row, column) of the pattern: out[entry] = left[row] . right[column].
+template <simd::Level>
+void sampled_product(Pattern pattern, Factors left, Factors right, float* out, size_t begin,
+                     size_t end);
+
+// out += (the sparse matrix) dense.
+template <simd::Level>
+void add_sparse_product(Pattern pattern, const float* values, Factors dense, Factors out,
+                        size_t begin, size_t end);
+
+// gram += matrix' matrix, in the lower triangle at least.
+template <simd::Level>
+void add_gram(Factors matrix, float* gram, size_t begin, size_t end);
+
+}  // namespace shortlist::factors
