@@ -41,6 +41,7 @@ _SUBPACKAGES: set[str] = {
     "io",
     "metrics",
     "ranking",
+    "recommend",
 }
 
 

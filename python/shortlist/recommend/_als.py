@@ -1,0 +1,126 @@
+"""Alternating least squares for implicit feedback (Hu, Koren and Volinsky, 2008)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shortlist import _native
+from shortlist._arrays import as_count, as_real
+from shortlist.recommend._catalog import Matrix
+from shortlist.recommend._factors import Factors, pattern, randomize, zeros
+from shortlist.recommend._training import FactorModel
+
+_INITIAL_NORM = 0.1
+
+
+@dataclass(kw_only=True, eq=False)
+class ALS(FactorModel, kind="recommend.ALS"):
+    """Matrix factorisation of implicit feedback, in which unobserved pairs are weak negatives.
+
+    It minimises, over all users and items, ``confidence * (liked - user @ item)^2`` plus
+    `regularization` times the squared factors. An observed pair has ``liked = 1`` and
+    ``confidence = 1 + alpha * value``; any other has 0 and 1. Repeated pairs add their values.
+
+    Parameters
+    ----------
+    factors : int
+    epochs : int
+    alpha : float, optional
+        By default such that the mean confidence is about ``1.5 / sqrt(density)``.
+    regularization : float, optional
+        By default it grows with the confidence, and with the interactions for each user and item.
+    steps : int
+        Steps of conjugate gradients for each user and item in an epoch.
+    patience : int
+        With validation data, stop after so many epochs without improvement.
+    index, recall, seed, threads
+        See `VectorRecommender`.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The value that was used. See `FactorModel` for the rest.
+    """
+
+    alpha: float | None = None
+    regularization: float | None = None
+    steps: int = 3
+
+    _learned = (*FactorModel._learned, "alpha_")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.alpha is not None:
+            self.alpha = as_real(self.alpha, "alpha")
+        if self.regularization is not None:
+            self.regularization = as_real(self.regularization, "regularization")
+        self.steps = as_count(self.steps, "steps")
+
+    def _epochs(self) -> Iterator[None]:
+        liked = self._catalog.feedback
+        self._choose_weights(liked)
+        users, items = self._user_factors, self._item_factors
+        randomize(items, slice(self.factors), _INITIAL_NORM, np.random.default_rng(self.seed))
+        by_user, by_item = _Side(self, liked), _Side(self, liked.T.tocsr())
+        for _ in range(self.epochs):
+            by_user.solve(users, items, _gram(items, self.threads), self.steps, self.threads)
+            by_item.solve(items, users, _gram(users, self.threads), self.steps, self.threads)
+            yield
+
+    def _choose_weights(self, liked: Matrix) -> None:
+        users, items = liked.shape
+        mean = float(liked.data.mean(dtype=np.float64))
+        sparsity = users * items / liked.nnz
+        self.alpha_ = 1.5 * sparsity**0.5 / mean if self.alpha is None else self.alpha
+        # A penalty wipes out the singular values below it. Those of chance are of this order.
+        chance = (1 + self.alpha_ * mean) * (
+            (liked.nnz / users) ** 0.5 + (liked.nnz / items) ** 0.5
+        )
+        self.regularization_ = chance / 4 if self.regularization is None else self.regularization
+
+    def _fold_in(self, histories: Matrix, threads: int | None) -> Factors:
+        factors = zeros(histories.shape[0], self._width)
+        _Side(self, histories).solve(
+            factors, self._item_factors, self._item_gram, 2 * self._width, threads
+        )
+        return factors[:, : self._width]
+
+    @cached_property
+    def _item_gram(self) -> Factors:
+        return _gram(self._item_factors, self.threads)
+
+
+class _Side:
+    """The least-squares problems of all the rows of a matrix."""
+
+    def __init__(self, model: ALS, liked: Matrix) -> None:
+        self._pattern = pattern(liked)
+        self._extra_confidence = liked.data * np.float32(model.alpha_)
+        self._confidence = self._extra_confidence + np.float32(1)
+        self._penalty = np.full(model._item_factors.shape[1], model.regularization_, np.float32)
+
+    def solve(
+        self, solved: Factors, fixed: Factors, gram: Factors, steps: int, threads: int | None
+    ) -> None:
+        # The Gram matrix gives every pair a confidence of 1, so only the observed need a visit.
+        _native.solve_factors(
+            solved,
+            fixed,
+            self._pattern,
+            weights=self._extra_confidence,
+            targets=self._confidence,
+            gram=gram,
+            penalty=self._penalty,
+            penalty_per_entry=np.zeros_like(self._penalty),
+            mobility=np.ones_like(self._penalty),
+            steps=steps,
+            threads=threads,
+        )
+
+
+def _gram(factors: Factors, threads: int | None) -> Factors:
+    gram = zeros(factors.shape[1], factors.shape[1])
+    _native.factor_gram(gram, factors, threads)
+    return gram

@@ -1,0 +1,189 @@
+"""Bayesian personalised ranking (Rendle, Freudenthaler, Gantner and Schmidt-Thieme, 2009)."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortlist import _native
+from shortlist._arrays import as_count, as_real
+from shortlist._ids import IdMap
+from shortlist.metrics._conventions import require_choice
+from shortlist.recommend._catalog import Catalog, Matrix, to_matrix
+from shortlist.recommend._factors import Factors, pattern, randomize, zeros
+from shortlist.recommend._log import Interactions
+from shortlist.recommend._training import FactorModel
+
+_NEGATIVES = ("adaptive", "uniform", "popularity")
+_TRIPLES_REGULARIZATION = 0.02
+_INITIAL_NORM = 0.1
+_FOLD_IN_EPOCHS = 40
+
+
+@dataclass(kw_only=True, eq=False)
+class BPR(FactorModel, kind="recommend.BPR"):
+    """Matrix factorisation that learns to rank what a user chose above what they did not.
+
+    An epoch takes one step of stochastic gradient descent on BPR-OPT for each (user, item) pair,
+    however often the log repeats it, against a negative that is none of the user's positives.
+
+    Parameters
+    ----------
+    factors : int
+    epochs : int
+    learning_rate : float
+        It falls in a straight line to 0 over the epochs. With validation data, it is also capped
+        at a level that halves after each check that brings no improvement.
+    regularization : float, optional
+        The L2 penalty in each step. By default from 0.005 for uniform negatives to 0.04 for the
+        best of 32, whose gradients are larger.
+    negatives : {"adaptive", "uniform", "popularity"}
+        The best-scored of `candidates` uniform draws; one uniform draw; or one draw in proportion
+        to popularity. The last learns scores relative to popularity, so serving adds its logarithm.
+    candidates : int, optional
+        For adaptive negatives; at most 256. By default 32, or fewer if a typical user has seen
+        much of the catalogue: there the best of many would be the very items to recommend.
+    patience : int
+        With validation data, stop after so many checks without improvement, 3 epochs apart.
+    index, recall, seed, threads
+        See `VectorRecommender`.
+
+    Attributes
+    ----------
+    candidates_ : int
+        The number that was used. See `FactorModel` for the rest.
+
+    Examples
+    --------
+    >>> users, items = ["ann", "ann", "bo", "bo", "bo", "cy"], ["a", "b", "a", "b", "c", "d"]
+    >>> BPR().fit(users, items).recommend("bo", k=2).ids.tolist()
+    ['d', '']
+    """
+
+    epochs: int = 50
+    learning_rate: float = 0.3
+    regularization: float | None = None
+    negatives: str = "adaptive"
+    candidates: int | None = None
+
+    _epochs_per_check = 3
+    _learned = (*FactorModel._learned, "candidates_")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.learning_rate = as_real(self.learning_rate, "learning_rate", positive=True)
+        if self.regularization is not None:
+            self.regularization = as_real(self.regularization, "regularization")
+        require_choice(self.negatives, "negatives", _NEGATIVES)
+        if self.candidates is not None:
+            self.candidates = as_count(self.candidates, "candidates", most=_native.MOST_CANDIDATES)
+            if self.negatives != "adaptive":
+                raise ValueError(f"candidates is for adaptive negatives, not {self.negatives} ones")
+
+    def fit_triples(self, users: Any, better: Any, worse: Any, *, validation: Any = None) -> "BPR":
+        """Learn from rows that each say: this user prefers item `better` to item `worse`.
+
+        No negatives are drawn, and one thread is used. The `better` items count as seen, and the
+        default regularisation is 0.02.
+        """
+        wins, losses = Interactions(users, better), Interactions(users, worse)
+        if len(wins) == 0:
+            raise ValueError("there are no triples to learn from")
+        user_map, rows = IdMap.factorize(wins.users, "users")
+        # Through objects if the types differ, since NumPy would round large integers to floats.
+        common = wins.items.dtype if wins.items.dtype == losses.items.dtype else np.dtype(object)
+        both = np.stack([wins.items, losses.items], axis=1, dtype=common)
+        item_map, pairs = IdMap.factorize(both, "better and worse")
+        if (same := pairs[:, 0] == pairs[:, 1]).any():
+            raise ValueError(f"better and worse are the same item in row {same.argmax()}")
+        seen = to_matrix(rows, pairs[:, 0], None, (len(user_map), len(item_map)))
+        triples = np.column_stack([rows, pairs])
+        # The logarithm of popularity corrects for drawn negatives, and there are none.
+        if self.negatives == "popularity":
+            raise ValueError("triples name their own negatives: leave out negatives='popularity'")
+        fresh = replace(self)
+
+        def epoch(number: int, rate: float) -> None:
+            factors = fresh._user_factors, fresh._item_factors
+            _native.bpr_triples_epoch(
+                *factors, triples, rate, fresh.regularization_, fresh.seed, number
+            )
+
+        fresh._train(
+            Catalog(user_map, item_map, seen, explicit=False),
+            lambda: fresh._descend(epoch, _TRIPLES_REGULARIZATION),
+            None if validation is None else Interactions(validation),
+        )
+        return self._become(fresh)
+
+    def _epochs(self) -> Iterator[None]:
+        users_of_item = pattern(self._catalog.feedback.T.tocsr())
+
+        def epoch(number: int, rate: float) -> None:
+            _native.bpr_epoch(
+                self._user_factors,
+                self._item_factors,
+                users_of_item,
+                self.negatives == "popularity",
+                self.candidates_,
+                rate,
+                self.regularization_,
+                self.seed,
+                number,
+                self.threads,
+            )
+
+        return self._descend(epoch)
+
+    def _descend(
+        self, epoch: Callable[[int, float], None], default: float | None = None
+    ) -> Iterator[None]:
+        self.candidates_ = self._choose_candidates()
+        if default is None:
+            hardness = 2 if self.negatives == "popularity" else self.candidates_
+            default = 0.005 + 0.007 * math.log2(hardness)
+        self.regularization_ = default if self.regularization is None else self.regularization
+        random = np.random.default_rng(self.seed)
+        for factors in (self._user_factors, self._item_factors):
+            randomize(factors, slice(self.factors), _INITIAL_NORM, random)
+        for number in range(self.epochs):
+            epoch(number, self.learning_rate * min(1 - number / self.epochs, 0.5**self._setbacks))
+            yield
+
+    def _choose_candidates(self) -> int:
+        if self.negatives != "adaptive":
+            return 1
+        users, items = self._catalog.feedback.shape
+        return self.candidates or min(max(users * items // (4 * self._catalog.feedback.nnz), 1), 32)
+
+    def _fold_in(self, histories: Matrix, threads: int | None) -> Factors:
+        factors = zeros(histories.shape[0], self._width)
+        _native.bpr_fold_in(
+            factors,
+            self._item_factors,
+            pattern(histories),
+            pattern(self._catalog.feedback) if self.negatives == "popularity" else None,
+            self.candidates_,
+            np.linspace(self.learning_rate, 0, _FOLD_IN_EPOCHS, endpoint=False, dtype=np.float32),
+            self.regularization_,
+            self.seed,
+            threads,
+        )
+        return self._with_bias(factors, 1)
+
+    def _make_vectors(self) -> tuple[Factors, Factors]:
+        log_popularity = np.log(np.maximum(self._catalog.popularity, 0.5))
+        return self._with_bias(self._user_factors, 1), self._with_bias(
+            self._item_factors, log_popularity
+        )
+
+    def _with_bias(self, factors: Factors, bias: float | NDArray[Any]) -> Factors:
+        if self.negatives != "popularity":
+            return factors[:, : self._width]
+        return np.insert(factors[:, : self._width], self._width, bias, axis=1)
+
+    def _traits(self) -> Factors:
+        return self._item_factors[:, : self._width]

@@ -1,0 +1,55 @@
+"""Arrays in the form that the native training kernels take."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortlist import _native
+
+Factors = NDArray[np.float32]
+_CACHE_LINE = 64
+
+
+def zeros(rows: int, columns: int) -> Factors:
+    """Return a matrix with at least `columns`, whose rows are whole cache lines."""
+    width = columns + -columns % _native.FACTOR_PADDING
+    space = np.zeros(rows * width + _CACHE_LINE // 4, np.float32)
+    return space[-space.ctypes.data % _CACHE_LINE // 4 :][: rows * width].reshape(rows, width)
+
+
+def padded(matrix: NDArray[Any]) -> Factors:
+    factors = zeros(*matrix.shape)
+    factors[:, : matrix.shape[1]] = matrix
+    return factors
+
+
+def randomize(factors: Factors, columns: slice, norm: float, random: np.random.Generator) -> None:
+    """Fill `columns` with uniform noise, such that rows are about `norm` long. Zero the rest."""
+    random.random(dtype=np.float32, out=factors)
+    scale = np.zeros(factors.shape[1], np.float32)
+    scale[columns] = norm * (12 / len(scale[columns])) ** 0.5
+    factors -= 0.5
+    factors *= scale
+
+
+def pattern(matrix: Any) -> _native.Pattern:
+    """Return where a CSR matrix has entries."""
+    columns = matrix.indices.astype(np.int32, copy=False)
+    return _native.Pattern(matrix.indptr.astype(np.int64, copy=False), columns, matrix.shape[1])
+
+
+def unit_rows(vectors: NDArray[Any]) -> NDArray[Any]:
+    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(norms > 0, norms, 1)
+
+
+def pair_products(
+    left: NDArray[Any], rows: NDArray[Any], right: NDArray[Any], columns: NDArray[Any]
+) -> NDArray[np.float32]:
+    """Return ``left[row] @ right[column]`` for each pair, gathering a block at a time."""
+    products = np.empty(len(rows), np.float32)
+    for first in range(0, len(rows), 2048):
+        block = slice(first, first + 2048)
+        products[block] = np.einsum("ij,ij->i", left[rows[block]], right[columns[block]])
+    return products

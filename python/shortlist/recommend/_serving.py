@@ -1,0 +1,111 @@
+"""The one way from vectors to their best items: a search of one of the library's indexes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortlist._arrays import as_real
+from shortlist._files import Arrays
+from shortlist._ids import IdMap
+from shortlist.index import ExactIndex, Index, LSHIndex
+from shortlist.recommend._request import Filters
+
+INDEXES: dict[str, Any] = {"exact": ExactIndex, "learned": Index, "lsh": LSHIndex}
+LARGEST_EXACT_CATALOG = 100_000
+State = tuple[dict[str, Any], dict[str, NDArray[Any]]]
+
+
+class Recommendations(NamedTuple):
+    """The best items for each user, best first; 1-D for a single user.
+
+    Attributes
+    ----------
+    ids : ndarray of shape (users, k)
+        The caller's own item ids. Past `counts` they are padding: -1, or "" among strings.
+    scores : ndarray of shape (users, k)
+        Higher is better; padding has ``-inf``.
+    counts : ndarray of shape (users,)
+        How many items each user has: `k`, unless fewer are eligible.
+    """
+
+    ids: NDArray[Any]
+    scores: NDArray[np.float32]
+    counts: NDArray[np.int64]
+
+
+class Top(NamedTuple):
+    """Item rows and scores of shape (queries, k), padded with -1 and -inf."""
+
+    rows: NDArray[np.int64]
+    scores: NDArray[np.float32]
+
+    @classmethod
+    def empty(cls, count: int, k: int) -> "Top":
+        return cls(np.full((count, k), -1, np.int64), np.full((count, k), -np.inf, np.float32))
+
+    def widened(self, k: int) -> "Top":
+        count, width = self.rows.shape
+        if width == k:
+            return self
+        wide = Top.empty(count, k)
+        wide.rows[:, :width], wide.scores[:, :width] = self
+        return wide
+
+    def named(self, items: IdMap | None, *, single: bool = False) -> Recommendations:
+        ids = self.rows if items is None else items.take(self.rows)
+        parts: tuple[Any, ...] = ids, self.scores, (self.rows >= 0).sum(axis=1)
+        return Recommendations(*(part[0] if single else part for part in parts))
+
+
+def as_recall(value: Any) -> float:
+    recall = as_real(value, "recall", positive=True)
+    if recall > 1:
+        raise ValueError(f"recall must be at most 1, not {value}")
+    return recall
+
+
+def resolve_index(kind: str, items: int) -> str:
+    if kind != "auto":
+        return kind
+    return "exact" if items <= LARGEST_EXACT_CATALOG else "learned"
+
+
+def build_index(
+    kind: str,
+    vectors: NDArray[Any],
+    metric: str,
+    threads: int | None,
+    sample_queries: NDArray[Any] | None = None,
+) -> Any:
+    index = INDEXES[kind](vectors.shape[1], metric=metric)
+    index.add(vectors, threads=threads)
+    if kind != "exact" and sample_queries is not None:
+        index.tune(sample_queries, threads=threads)
+    return index
+
+
+def search(index: Any, queries: Any, k: int, filters: Filters, **options: Any) -> Top:
+    """Search, and turn distances into scores: the inner product, cosine or negated distance."""
+    rows, distances = index.search(queries, k, **filters.for_index(len(index)), **options)
+    return Top(rows, (1 if index.metric == "cosine" else 0) - distances)
+
+
+def index_state(index: Any) -> State:
+    kind = next(name for name, cls in INDEXES.items() if isinstance(index, cls))
+    settings, arrays = index._state()
+    return {"kind": kind, "settings": settings}, nest("index", arrays)
+
+
+def restore_index(settings: dict[str, Any], arrays: Arrays) -> Any:
+    return INDEXES[settings["kind"]]._from_state(settings["settings"], unnest("index", arrays))
+
+
+def nest(part: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """Name arrays as those of one part of a larger file."""
+    return {f"{part}/{name}": array for name, array in arrays.items()}
+
+
+def unnest(part: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    prefix = f"{part}/"
+    return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}

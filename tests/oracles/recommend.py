@@ -1,0 +1,61 @@
+"""Plain NumPy versions of the factor kernels, and logs with a pattern planted in them."""
+
+import numpy as np
+
+
+def bpr_steps(users, items, triples, rate, regularization):
+    users, items = users.astype(float), items.astype(float)
+    for user, better, worse in triples:
+        u, i, j = users[user].copy(), items[better].copy(), items[worse].copy()
+        pull = 1 / (1 + np.exp(u @ (i - j)))
+        users[user] += rate * (pull * (i - j) - regularization * u)
+        items[better] += rate * (pull * u - regularization * i)
+        items[worse] += rate * (-pull * u - regularization * j)
+    return users, items
+
+
+def ridge_rows(fixed, weights, targets, penalties):
+    """Solve each row's normal equations, given dense weights and targets, and its penalties."""
+    fixed = fixed.astype(float)
+    return np.array(
+        [
+            np.linalg.solve(fixed.T * weight @ fixed + np.diag(penalty), target @ fixed)
+            for weight, target, penalty in zip(weights, targets, penalties, strict=True)
+        ]
+    )
+
+
+def soft_impute(ratings, known, threshold, steps=3000):
+    """Proximal gradient descent with a dense SVD."""
+    estimate = np.zeros(ratings.shape)
+    for _ in range(steps):
+        left, values, right = np.linalg.svd(np.where(known, ratings, estimate), full_matrices=False)
+        estimate = left * np.maximum(values - threshold, 0) @ right
+    return estimate
+
+
+def tastes(users=120, items=80, groups=4, each=12, seed=0):
+    """Return (users, items, ratings, times): users pick only items of their own residue class."""
+    random = np.random.default_rng(seed)
+    user = np.repeat(np.arange(users), each)
+    picks = np.argsort(random.random((users, items // groups)), axis=1)[:, :each]
+    item = picks.ravel() * groups + user % groups
+    return user, item, random.integers(1, 6, len(user)).astype(float), random.permutation(len(user))
+
+
+def low_rank(users=60, items=40, rank=2, share=0.5, noise=0.0, seed=0):
+    """Return a noisy matrix of low rank, and a mask of its known entries."""
+    random = np.random.default_rng(seed)
+    matrix = random.normal(size=(users, rank)) @ random.normal(size=(rank, items))
+    return matrix + noise * random.normal(size=matrix.shape), random.random(matrix.shape) < share
+
+
+def drifting(users=300, items=150, each=20, seed=0):
+    """Return (users, items, None, times) where each user walks along a ring of items.
+
+    A factor model learns the arc that a user has covered, but not which end of it is the new one.
+    """
+    random = np.random.default_rng(seed)
+    walks = random.integers(items, size=(users, 1)) + random.integers(1, 4, (users, each)).cumsum(1)
+    times = random.integers(1000, size=(users, 1)) + np.arange(each)
+    return np.repeat(np.arange(users), each), walks.ravel() % items, None, times.ravel()
