@@ -10,7 +10,7 @@ using namespace rank;
 using Offsets = Array<int64_t>;
 using Depth = std::optional<size_t>;
 using Solution = std::pair<Array<float>, std::optional<Array<double>>>;
-using Matches = std::pair<Array<int64_t>, Array<int64_t>>;
+using Matched = std::tuple<Array<double>, Array<bool>, Array<int64_t>>;
 
 // In the order of each enumeration's values.
 constexpr std::array kMetrics{"dcg",         "ndcg",     "err",     "precision", "recall",
@@ -97,22 +97,24 @@ Array<double> evaluate_all(const py::array& labels, const Offsets& offsets,
 }
 
 template <class Ids>
-Matches match(Queries ranked, Ids ranked_ids, Queries judged, Ids judged_ids, Threads threads) {
-  require(ranked.count() == judged.count());
-  Array<int64_t> matches(ranked.rows()), firsts(judged.rows());
-  int64_t *const matches_out = matches.mutable_data(), *const firsts_out = firsts.mutable_data();
+Matched match(Queries ranked, Ids ranked_ids, Queries judged, Ids judged_ids,
+              const Array<double>& grades, Threads threads) {
+  require(ranked.count() == judged.count() && std::cmp_equal(grades.size(), judged.rows()));
+  Matched arrays(ranked.rows(), ranked.rows(), judged.rows());
+  auto& [labels, repeated, firsts] = arrays;
+  const Matches out{labels.mutable_data(), repeated.mutable_data(), firsts.mutable_data()};
   {
     py::gil_scoped_release released;
-    match_ids(ranked, ranked_ids, judged, judged_ids, requested(threads), matches_out, firsts_out);
+    match_ids(ranked, ranked_ids, judged, judged_ids, grades.data(), requested(threads), out);
   }
-  return {matches, firsts};
+  return arrays;
 }
 
-Matches match_integers(const Array<int64_t>& ranked, const Offsets& ranked_offsets,
+Matched match_integers(const Array<int64_t>& ranked, const Offsets& ranked_offsets,
                        const Array<int64_t>& judged, const Offsets& judged_offsets,
-                       Threads threads) {
+                       const Array<double>& grades, Threads threads) {
   return match(queries_of(ranked_offsets, ranked.size()), ranked.data(),
-               queries_of(judged_offsets, judged.size()), judged.data(), threads);
+               queries_of(judged_offsets, judged.size()), judged.data(), grades, threads);
 }
 
 using StringArray = std::pair<Offsets, Array<uint8_t>>;
@@ -122,24 +124,23 @@ Strings strings_of(const StringArray& array) {
           reinterpret_cast<const char*>(array.second.data())};
 }
 
-Matches match_strings(const StringArray& ranked, const Offsets& ranked_offsets,
-                      const StringArray& judged, const Offsets& judged_offsets, Threads threads) {
+Matched match_strings(const StringArray& ranked, const Offsets& ranked_offsets,
+                      const StringArray& judged, const Offsets& judged_offsets,
+                      const Array<double>& grades, Threads threads) {
   return match(queries_of(ranked_offsets, ranked.first.size() - 1), strings_of(ranked),
-               queries_of(judged_offsets, judged.first.size() - 1), strings_of(judged), threads);
+               queries_of(judged_offsets, judged.first.size() - 1), strings_of(judged), grades,
+               threads);
 }
 
-Array<int64_t> order_of(const StringArray& ids, const Offsets& offsets, const py::array& scores,
-                        Threads threads) {
-  const Column keys = column_of(scores, ids.first.size() - 1);
-  const Queries queries = queries_of(offsets, keys.size());
+void sort_labels(Array<double> labels, const Offsets& offsets, const py::array& scores,
+                 const StringArray& ids, Threads threads) {
+  const Column keys = column_of(scores, labels.size());
+  const Queries queries = queries_of(offsets, labels.size());
+  require(ids.first.size() == labels.size() + 1);
   const Strings strings = strings_of(ids);
-  Array<int64_t> order(keys.size());
-  int64_t* const out = order.mutable_data();
-  {
-    py::gil_scoped_release released;
-    order_by_score_and_id(queries, keys, strings, requested(threads), out);
-  }
-  return order;
+  double* const rows = labels.mutable_data();
+  py::gil_scoped_release released;
+  sort_by_score_and_id(queries, keys, strings, requested(threads), rows);
 }
 
 Array<float> utilities_of(const py::array& labels, const Offsets& offsets, Measure measure,
@@ -226,15 +227,15 @@ const Registration registration([](py::module_& module) {
       .def(py::init<bool, float, bool, float>(), "hinge"_a, "sigma"_a, "normalize"_a,
            "hessian_scale"_a);
   module.attr("SCORE_LIMIT") = kScoreLimit;
-  module.attr("REPEATED_ID") = kRepeated;
 
   module.def("evaluate", evaluate_all, "labels"_a, "offsets"_a, "scores"_a, "judgments"_a,
              "measures"_a, "conventions"_a, "threads"_a);
   module.def("match_integers", match_integers, "ranked"_a, "ranked_offsets"_a, "judged"_a,
-             "judged_offsets"_a, "threads"_a);
+             "judged_offsets"_a, "grades"_a, "threads"_a);
   module.def("match_strings", match_strings, "ranked"_a, "ranked_offsets"_a, "judged"_a,
-             "judged_offsets"_a, "threads"_a);
-  module.def("order_by_score_and_id", order_of, "ids"_a, "offsets"_a, "scores"_a, "threads"_a);
+             "judged_offsets"_a, "grades"_a, "threads"_a);
+  module.def("sort_by_score_and_id", sort_labels, "labels"_a.noconvert(), "offsets"_a, "scores"_a,
+             "ids"_a, "threads"_a);
   module.def("utilities", utilities_of, "labels"_a, "offsets"_a, "measure"_a, "conventions"_a,
              "threads"_a);
   module.def("lambdas", lambdas_of, "utilities"_a, "offsets"_a, "scores"_a, "weights"_a, "swap"_a,

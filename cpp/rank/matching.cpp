@@ -4,10 +4,11 @@
 
 namespace shortlist::rank {
 
-void order_by_score_and_id(Queries queries, const Column& all_scores, Strings ids, size_t threads,
-                           int64_t* order) {
+void sort_by_score_and_id(Queries queries, const Column& all_scores, Strings ids, size_t threads,
+                          double* labels) {
   struct Scratch : OrderScratch {
-    std::vector<double> scores;
+    std::vector<double> scores, labels;
+    std::vector<int64_t> rows;
   };
   const auto order_slice = [&](Queries slice, size_t, Scratch& scratch) {
     const double* const scores = all_scores.read(slice, scratch.scores);
@@ -16,7 +17,7 @@ void order_by_score_and_id(Queries queries, const Column& all_scores, Strings id
       const size_t size = slice.size(query), first = slice.offsets[query];
       const uint32_t* const ranks =
           SHORTLIST_DISPATCH(rank_rows)({scores + slice.start(query), size}, scratch);
-      int64_t* const rows = order + first;
+      int64_t* const rows = room(scratch.rows, size);
       for (size_t at = 0; at < size; ++at) rows[ranks[at]] = first + at;
       for (size_t begin = 0, end; begin < size; begin = end) {
         end = begin + 1;
@@ -24,6 +25,8 @@ void order_by_score_and_id(Queries queries, const Column& all_scores, Strings id
         if (end == begin + 1) continue;
         std::sort(rows + begin, rows + end, [&](int64_t a, int64_t b) { return ids[a] > ids[b]; });
       }
+      scratch.labels.assign(labels + first, labels + first + size);
+      for (size_t at = 0; at < size; ++at) labels[first + at] = scratch.labels[rows[at] - first];
     }
   };
   for_each_slice<Scratch>(queries, threads, 6, order_slice);

@@ -10,8 +10,6 @@
 
 namespace shortlist::rank {
 
-inline constexpr int64_t kUnjudged = -1, kRepeated = -2;
-
 // Strings laid end to end, as Arrow holds them.
 struct Strings {
   const int64_t* offsets;
@@ -22,12 +20,18 @@ struct Strings {
   }
 };
 
-// `Ids` gives a row's id by []. For each ranked row, `matches` gets the first judged row of its
-// query with that id, kUnjudged, or kRepeated if an earlier ranked row had it. For each judged row,
-// `firsts` gets the first judged row with its id.
+// Where `match_ids` writes.
+struct Matches {
+  double* labels;   // by ranked row: its judged row's grade; 0 if it has none, or is a repeat
+  bool* repeated;   // by ranked row: whether an earlier row of its query has its id
+  int64_t* firsts;  // by judged row: the first row of its query with its id
+};
+
+// `Ids` gives a row's id by []. `grades` are the judged rows'.
 template <class Ids>
-void match_ids(Queries ranked, Ids ranked_ids, Queries judged, Ids judged_ids, size_t threads,
-               int64_t* matches, int64_t* firsts) {
+void match_ids(Queries ranked, Ids ranked_ids, Queries judged, Ids judged_ids, const double* grades,
+               size_t threads, Matches out) {
+  constexpr int64_t kUnjudged = -1, kRepeated = -2;
   using Id = std::remove_cvref_t<decltype(ranked_ids[0])>;
   struct Slot {
     Id id;
@@ -46,11 +50,12 @@ void match_ids(Queries ranked, Ids ranked_ids, Queries judged, Ids judged_ids, s
         return slots[at];
       };
       for (int64_t row = judged.offsets[query]; row < judged.offsets[query + 1]; ++row) {
-        firsts[row] = find_or_add(judged_ids[row], row).match;
+        out.firsts[row] = find_or_add(judged_ids[row], row).match;
       }
       for (int64_t row = ranked.offsets[query]; row < ranked.offsets[query + 1]; ++row) {
         Slot& slot = find_or_add(ranked_ids[row], kUnjudged);
-        matches[row] = slot.match;
+        out.labels[row] = slot.match >= 0 ? grades[slot.match] : 0;
+        out.repeated[row] = slot.match == kRepeated;
         slot.match = kRepeated;
       }
     }
@@ -58,9 +63,8 @@ void match_ids(Queries ranked, Ids ranked_ids, Queries judged, Ids judged_ids, s
   for_each_slice<std::vector<Slot>>(ranked, threads, 10, match_slice);
 }
 
-// Writes each query's rows by descending score, and equal scores by descending id, as trec_eval
-// does.
-void order_by_score_and_id(Queries queries, const Column& scores, Strings ids, size_t threads,
-                           int64_t* order);
+// Puts each query's `labels` in trec_eval's order: by descending score, and then descending id.
+void sort_by_score_and_id(Queries queries, const Column& scores, Strings ids, size_t threads,
+                          double* labels);
 
 }  // namespace shortlist::rank

@@ -75,7 +75,7 @@ class Column {
 // Calls task(slice, number of its first query, scratch) on slices of a few thousand rows.
 template <class Scratch, class Task>
 void for_each_slice(Queries queries, size_t threads, double nanoseconds_per_row, const Task& task) {
-  constexpr double kNanosecondsPerSlice = 30e3;
+  constexpr double kNanosecondsPerSlice = 60e3;
   const double nanoseconds = (queries.rows() + queries.count()) * nanoseconds_per_row;
   const auto grain =
       static_cast<size_t>(queries.count() * kNanosecondsPerSlice / (nanoseconds + 1));

@@ -11,7 +11,6 @@ __all__: list[str] = [
     "LONGEST_NARROW_ROW",
     "MOST_CANDIDATES",
     "MOST_NEIGHBORS",
-    "REPEATED_ID",
     "SCORE_LIMIT",
     "Bandit",
     "ChainFit",
@@ -50,7 +49,6 @@ __all__: list[str] = [
     "match_strings",
     "metric_names",
     "number_pairs",
-    "order_by_score_and_id",
     "plackett_luce",
     "sample_mallows",
     "sample_plackett_luce",
@@ -60,6 +58,7 @@ __all__: list[str] = [
     "simd_levels",
     "smoothed_metric",
     "solve_factors",
+    "sort_by_score_and_id",
     "tie_names",
     "topk",
     "utilities",
@@ -459,8 +458,13 @@ def match_integers(
     ranked_offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     judged: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     judged_offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    grades: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     threads: typing.SupportsInt | typing.SupportsIndex | None,
-) -> tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.int64]]: ...
+) -> tuple[
+    numpy.typing.NDArray[numpy.float64],
+    numpy.typing.NDArray[numpy.bool],
+    numpy.typing.NDArray[numpy.int64],
+]: ...
 def match_strings(
     ranked: tuple[
         typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -472,22 +476,18 @@ def match_strings(
         typing.Annotated[numpy.typing.ArrayLike, numpy.uint8],
     ],
     judged_offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    grades: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     threads: typing.SupportsInt | typing.SupportsIndex | None,
-) -> tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.int64]]: ...
+) -> tuple[
+    numpy.typing.NDArray[numpy.float64],
+    numpy.typing.NDArray[numpy.bool],
+    numpy.typing.NDArray[numpy.int64],
+]: ...
 def metric_names() -> list[str]: ...
 def number_pairs(
     queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     items: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     pairs: numpy.typing.NDArray[numpy.int32],
-) -> numpy.typing.NDArray[numpy.int64]: ...
-def order_by_score_and_id(
-    ids: tuple[
-        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
-        typing.Annotated[numpy.typing.ArrayLike, numpy.uint8],
-    ],
-    offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
-    scores: numpy.ndarray,
-    threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
 def plackett_luce(
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -545,6 +545,16 @@ def solve_factors(
     steps: typing.SupportsInt | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> None: ...
+def sort_by_score_and_id(
+    labels: numpy.typing.NDArray[numpy.float64],
+    offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    scores: numpy.ndarray,
+    ids: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.uint8],
+    ],
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+) -> None: ...
 def tie_names() -> list[str]: ...
 def topk(
     scores: typing.Any,
@@ -564,5 +574,4 @@ FACTOR_PADDING: int = 16
 LONGEST_NARROW_ROW: int = 2147483583
 MOST_CANDIDATES: int = 256
 MOST_NEIGHBORS: int = 100000000
-REPEATED_ID: int = -2
 SCORE_LIMIT: float = 1e30

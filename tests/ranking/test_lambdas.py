@@ -14,7 +14,7 @@ UNWEIGHTED = ["ranknet", "hinge"]
 
 def assert_close(actual, expected):
     for got, wanted in zip(actual, expected, strict=True):
-        assert_allclose(got, wanted, rtol=2e-4, atol=2e-5 * np.abs(wanted).max() + 1e-7)
+        assert_allclose(got, wanted, rtol=2e-4, atol=2e-5 * np.abs(wanted).max(initial=0) + 1e-7)
 
 
 def query(size, seed=0, spread=1.0):
@@ -56,16 +56,30 @@ def test_weights_are_the_change_from_really_swapping(simd_level, metric, data):
     assert_close(objective.loss(scores), expected)
 
 
+@pytest.mark.emulated
 @pytest.mark.parametrize("metric", METRICS + UNWEIGHTED)
 def test_queries_in_a_batch_do_not_affect_each_other(simd_level, metric):
-    sizes = [40, 1, 0, 17, 200, 3, 16, 90]
+    sizes = [40, 1, 0, 200, 90, *range(66), *[7] * 20]  # short ones share vectors
     labels, scores = query(sum(sizes))
     scores[45:50] *= 1000
-    k = 5 if metric in ("precision", "recall") else None
-    together = sl.lambdarank(labels, scores, group=sizes, metric=metric, k=k)
+    scores[2000:2003] *= 1000
+    scores[-14:] = 3
+    chances = np.linspace(0.1, 1, len(labels))
     parts = np.split(np.arange(len(labels)), np.cumsum(sizes)[:-1])
-    alone = [sl.lambdarank(labels[rows], scores[rows], metric=metric, k=k) for rows in parts]
-    assert_allclose(together, np.concatenate(alone, axis=1), rtol=1e-6)
+    options = {"metric": metric, "k": 5 if metric in ("precision", "recall") else None, "sigma": 2}
+    plain = sl.lambdarank(labels, scores, group=sizes, **options)
+    values, *weighted = LambdaRank(labels, None, sizes, propensity=chances, **options).loss(scores)
+    for value, rows in zip(values, parts, strict=True):
+        alone = LambdaRank(labels[rows], propensity=chances[rows], **options).loss(scores[rows])
+        assert_close([value, *(column[rows] for column in weighted)], alone)
+        assert_close(np.array(plain)[:, rows], sl.lambdarank(labels[rows], scores[rows], **options))
+
+
+def test_a_bad_score_among_many_short_queries_is_found(simd_level):
+    labels, scores = query(320)
+    scores[77] = np.nan
+    with pytest.raises(ValueError, match="row 77"):
+        sl.lambdarank(labels, scores, group=[5] * 64)
 
 
 @pytest.mark.parametrize(

@@ -1,70 +1,23 @@
-// A query's rows are laid out in ranked order, and each upper rank meets a vector of lower ranks at
-// a time. The logistic function of a pair needs exp(lower - upper), which is a product of values
-// taken once for each row, unless the scores are too far apart for float32.
+// Lays rows out in ranked order for the pair loop. A long query fills the lanes with its own ranks.
+// That would leave many idle on short queries, so those of like size take a lane each.
 #include "kernels/ranking/lambdas.hpp"
 
 #include <cmath>
+#include <numbers>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
+#include "kernels/ranking/pair_loop.hpp"
 #include "simd/lanes.hpp"
 
 namespace shortlist::rank {
 namespace {
 
-using simd::Floats;
-using simd::load;
-constexpr ptrdiff_t kWidth = simd::kLanes;
-
 // The widest range of sigma * score for which the square of its exponential fits float32.
 constexpr float kNarrowSpread = 40;
-// exp(-x) counts as zero past this, which keeps slow subnormal numbers out.
-constexpr float kVanishing = 60;
-
-// A vector of pairs, each of an upper row and a lower row that scores no more.
-struct Pairs {
-  Floats distance;  // sigma * (upper score - lower score)
-  Floats odds;      // exp(-distance)
-  Floats weight;    // negative when the lower row is the better
-  Floats divisor;   // of the weight
-};
-
-// `push` is the lower row's gradient, and the negative of the upper row's. Sigma is left out.
-struct Terms {
-  Floats push, curvature;
-};
-
-Floats odds_at(Floats distance) {
-  const Floats limit(kVanishing);
-  return xsimd::select(distance < limit, xsimd::exp(-xsimd::min(distance, limit)), Floats(0));
-}
-
-// With t the odds, the pair is misordered with probability t / (1 + t) if the upper row is the
-// better, and 1 / (1 + t) if not. As t <= 1, a signed minimum picks the right numerator.
-Terms logistic_terms(const Pairs& pairs) {
-  const Floats sum = pairs.odds + 1;
-  const Floats base = pairs.weight / (sum * sum * pairs.divisor);
-  const Floats damped = base * pairs.odds;
-  return {xsimd::min(base, damped) * sum, xsimd::abs(damped)};
-}
-
-Floats hinge_shortfall(const Pairs& pairs) {
-  return 1 + xsimd::select(pairs.weight > 0, -pairs.distance, pairs.distance);
-}
-
-// The hinge has no curvature. Its slope stands in, so that a Newton step is at most one margin.
-Terms hinge_terms(const Pairs& pairs) {
-  const Floats push =
-      xsimd::select(hinge_shortfall(pairs) > 0, pairs.weight / pairs.divisor, Floats(0));
-  return {push, xsimd::abs(push)};
-}
-
-Floats loss_of(const Pairs& pairs, bool hinge) {
-  const Floats loss =
-      hinge ? xsimd::max(hinge_shortfall(pairs), Floats(0))
-            : xsimd::log1p(pairs.odds) + xsimd::select(pairs.weight < 0, pairs.distance, Floats(0));
-  return loss * xsimd::abs(pairs.weight) / pairs.divisor;
-}
+constexpr size_t kShortQuery = 4 * kFloats;
+constexpr ptrdiff_t kQueryWorthPolling = 4096;
 
 // Sigma * score, as a sum of two floats.
 std::pair<float, float> split(double score, float sigma) {
@@ -73,223 +26,246 @@ std::pair<float, float> split(double score, float sigma) {
   return {rounded, sigma * score - rounded};
 }
 
-// One query, indexed by rank. Vectors are aligned to its end, so the first may start below rank 0.
-struct Ranking {
-  ptrdiff_t first, size;
-  float *score, *score_error, *growth, *decay, *utility, *weight, *gradient, *hessian;
-  uint32_t* of_row;
-  SwapTables swaps;
-  float divisor_base, divisor_slope;
-  bool is_wide, is_weighted, is_unweighted_swap, is_hinge, wants_loss;
-  double total_push, total_loss;
-};
-
-constexpr size_t kColumns = 8;
-
-size_t stride_of(size_t size) { return (size + kWidth - 1) / kWidth * kWidth; }
-
-// Takes kColumns * stride_of(size) floats from `space`, which is aligned.
-void allocate(Ranking& ranking, size_t size, float*& space) {
-  const size_t stride = stride_of(size);
-  ranking.size = size;
-  ranking.first = size - stride;
-  const auto take = [&] { return std::exchange(space, space + stride) - ranking.first; };
-  const auto take_padded = [&] {
-    Floats(0).store_aligned(space);
-    return take();
-  };
-  ranking.score = take_padded();
-  ranking.score_error = take_padded();
-  ranking.utility = take_padded();
-  ranking.weight = take_padded();
-  ranking.growth = take();
-  ranking.decay = take();
-  ranking.gradient = take();
-  ranking.hessian = take();
+// Columns of `length` floats, a multiple of kFloats, that start at index `first`.
+Columns allocate(size_t length, ptrdiff_t first, std::vector<float>& buffer) {
+  float* space = room(buffer, sizeof(Columns) / sizeof(float*) * length);
+  space += -reinterpret_cast<uintptr_t>(space) / sizeof(float) % kFloats;
+  const auto take = [&] { return std::exchange(space, space + length) - first; };
+  return {take(), take(), take(), take(), take(), take(), take(), take()};
 }
 
-void arrange(Ranking& ranking, LambdaRows rows, const uint32_t* ranks, float sigma) {
-  const double origin = rows.scores[0];
-  require_in_range(origin);
-  for (ptrdiff_t row = 0; row < ranking.size; ++row) {
-    const uint32_t rank = ranking.of_row[row] = ranks[row];
-    ranking.score[rank] = sigma * (rows.scores[row] - origin);
-    ranking.utility[rank] = rows.utilities[row];
-  }
-  ranking.is_wide = !(ranking.score[0] - ranking.score[ranking.size - 1] <= kNarrowSpread);
-  for (ptrdiff_t row = 0; ranking.is_wide && row < ranking.size; ++row) {
-    std::tie(ranking.score[ranks[row]], ranking.score_error[ranks[row]]) =
-        split(rows.scores[row], sigma);
-  }
-  ranking.is_weighted = rows.weights != nullptr;
-  for (ptrdiff_t row = 0; ranking.is_weighted && row < ranking.size; ++row) {
-    ranking.weight[ranks[row]] = rows.weights[row];
+// Gives the vector at `at` harmless values, for the lanes that no row will fill.
+void clear(const Columns& columns, ptrdiff_t at) {
+  for (float* column : {columns.score, columns.score_error, columns.utility, columns.weight}) {
+    Floats(0).store_aligned(column + at);
   }
 }
 
-void exponentiate(const Ranking ranking) {
-  for (ptrdiff_t rank = ranking.first; rank < ranking.size; rank += kWidth) {
-    const Floats growth = ranking.is_wide ? Floats(1) : xsimd::exp(load(ranking.score + rank));
-    growth.store_aligned(ranking.growth + rank);
-    (1 / growth).store_aligned(ranking.decay + rank);
-    Floats(0).store_aligned(ranking.gradient + rank);
-    Floats(0).store_aligned(ranking.hessian + rank);
+void prepare_sums(const Ranking ranking, ptrdiff_t begin, ptrdiff_t end) {
+  for (ptrdiff_t at = begin; at < end; at += kFloats) {
+    const Floats growth = ranking.is_wide ? Floats(1) : xsimd::exp(load(ranking.score + at));
+    growth.store_aligned(ranking.growth + at);
+    (1 / growth).store_aligned(ranking.decay + at);
+    Floats(0).store_aligned(ranking.gradient + at);
+    Floats(0).store_aligned(ranking.hessian + at);
   }
-}
-
-// What a vector's worth of upper ranks has gathered, still spread over the lanes of the lower ones.
-struct UpperSums {
-  Floats push[kWidth], curvature[kWidth];
-};
-
-// The pair loop: the upper ranks [begin, end), which lie in the vector at `tile`, against the
-// vector of lower ranks at `lower`. kPlain compiles the options out of the usual case.
-template <bool kPlain, bool kDiagonal>
-[[gnu::always_inline]] inline void meet(const Ranking& r, ptrdiff_t tile, ptrdiff_t begin,
-                                        ptrdiff_t end, ptrdiff_t lower, UpperSums& uppers,
-                                        Floats& total_push, Floats& total_loss) {
-  const Floats score = load(r.score + lower), growth = load(r.growth + lower);
-  const Floats utility = load(r.utility + lower), swap = load(r.swaps.lower + lower);
-  const Floats divisor_slope(r.divisor_slope), divisor_base(r.divisor_base);
-  Floats gradient = load(r.gradient + lower), hessian = load(r.hessian + lower);
-  for (ptrdiff_t upper = begin; upper < end; ++upper) {
-    Pairs pairs;
-    pairs.distance = r.score[upper] - score;
-    pairs.odds = growth * r.decay[upper];
-    Floats gap = r.utility[upper] - utility;
-    if constexpr (!kPlain) {
-      if (r.is_wide) {
-        pairs.distance += r.score_error[upper] - load(r.score_error + lower);
-        pairs.odds = odds_at(xsimd::abs(pairs.distance));
-      }
-      if (r.is_unweighted_swap) gap = xsimd::clip(gap, Floats(-1), Floats(1));
-    }
-    pairs.weight =
-        gap * xsimd::fnma(Floats(r.swaps.slope[upper]), swap, Floats(r.swaps.upper[upper]));
-    if constexpr (kDiagonal) {
-      const auto below = simd::lane_numbers() > static_cast<int32_t>(upper - tile);
-      pairs.weight = xsimd::select(xsimd::batch_bool_cast<float>(below), pairs.weight, Floats(0));
-      pairs.distance = xsimd::abs(pairs.distance);
-    }
-    pairs.divisor = xsimd::fma(pairs.distance, divisor_slope, divisor_base);
-
-    Terms terms = !kPlain && r.is_hinge ? hinge_terms(pairs) : logistic_terms(pairs);
-    total_push += xsimd::abs(terms.push);  // before row weights, or normalising would undo them
-    if constexpr (!kPlain) {
-      if (r.is_weighted) {
-        const Floats weight =
-            xsimd::select(gap > 0, Floats(r.weight[upper]), load(r.weight + lower));
-        terms = {terms.push * weight, terms.curvature * weight};
-        pairs.weight *= weight;
-      }
-      if (r.wants_loss) total_loss += loss_of(pairs, r.is_hinge);
-    }
-    gradient += terms.push;
-    hessian += terms.curvature;
-    Floats &push = uppers.push[upper - tile], &curvature = uppers.curvature[upper - tile];
-    push = kDiagonal ? terms.push : push + terms.push;
-    curvature = kDiagonal ? terms.curvature : curvature + terms.curvature;
-  }
-  gradient.store_aligned(r.gradient + lower);
-  hessian.store_aligned(r.hessian + lower);
 }
 
 template <bool kPlain>
-void meet_all(Ranking& result, ptrdiff_t heads, UpperSums& uppers) {
-  const Ranking ranking = result;  // a copy, which no store to the columns can alias
-  constexpr ptrdiff_t kLongQuery = 4096;
-  result.total_push = result.total_loss = 0;
-  for (ptrdiff_t tile = ranking.first; tile < heads; tile += kWidth) {
-    const ptrdiff_t begin = std::max<ptrdiff_t>(tile, 0), end = std::min(tile + kWidth, heads);
-    Floats push(0), loss(0);
-    meet<kPlain, true>(ranking, tile, begin, end, tile, uppers, push, loss);
-    for (ptrdiff_t lower = tile + kWidth; lower < ranking.size; lower += kWidth) {
-      meet<kPlain, false>(ranking, tile, begin, end, lower, uppers, push, loss);
+std::pair<Floats, Floats> meet_along(const Ranking ranking, ptrdiff_t first, ptrdiff_t size,
+                                     ptrdiff_t heads, Floats* push, Floats* curvature) {
+  double total_push = 0, total_loss = 0;
+  for (ptrdiff_t tile = first; tile < heads; tile += kFloats) {
+    const ptrdiff_t begin = std::max<ptrdiff_t>(tile, 0), end = std::min(tile + kFloats, heads);
+    Sums sums{push + (begin - tile), curvature + (begin - tile)};
+    meet<Lanes::same_ranks, kPlain>(ranking, begin, end, tile, sums);
+    for (ptrdiff_t lower = tile + kFloats; lower < size; lower += kFloats) {
+      meet<Lanes::later_ranks, kPlain>(ranking, begin, end, lower, sums);
     }
     const simd::Ints ranks = simd::lane_numbers() + static_cast<int32_t>(tile);
     const auto met = xsimd::batch_bool_cast<float>((ranks >= static_cast<int32_t>(begin)) &
                                                    (ranks < static_cast<int32_t>(end)));
-    const auto gathered = [met](const Floats* sums) {
-      Floats copies[kWidth];
+    const auto gathered = [met](const Floats* lanes) {
+      Floats copies[kFloats];
 #pragma GCC unroll 16
-      for (ptrdiff_t lane = 0; lane < kWidth; ++lane) copies[lane] = sums[lane];
+      for (ptrdiff_t upper = 0; upper < kFloats; ++upper) copies[upper] = lanes[upper];
       return xsimd::select(met, simd::sum_each(copies), Floats(0));
     };
-    (load(ranking.gradient + tile) - gathered(uppers.push)).store_aligned(ranking.gradient + tile);
-    (load(ranking.hessian + tile) + gathered(uppers.curvature))
-        .store_aligned(ranking.hessian + tile);
-    result.total_push += xsimd::reduce_add(push);
-    if constexpr (!kPlain) result.total_loss += xsimd::reduce_add(loss);
-    if (ranking.size > kLongQuery) poll_interrupt();
+    (load(ranking.gradient + tile) - gathered(push)).store_aligned(ranking.gradient + tile);
+    (load(ranking.hessian + tile) + gathered(curvature)).store_aligned(ranking.hessian + tile);
+    total_push += xsimd::reduce_add(sums.total_push);
+    if constexpr (!kPlain) total_loss += xsimd::reduce_add(sums.total_loss);
+    if (size > kQueryWorthPolling) poll_interrupt();
   }
+  return {Floats(total_push), Floats(total_loss)};
 }
 
-void sum_pairs(Ranking& ranking, size_t truncation, PairLoss loss, UpperSums& uppers) {
-  const size_t last = ranking.size - 1;
-  const bool by_distance =
-      loss.normalize && (ranking.is_wide || ranking.score[0] != ranking.score[last]);
-  ranking.divisor_base = by_distance ? 0.01f : 1;
-  ranking.divisor_slope = by_distance ? 1 / loss.sigma : 0;
-  ranking.is_hinge = loss.hinge;
-  const size_t heads = std::min({truncation, ranking.swaps.heads, last});
-  const bool is_plain = !(ranking.is_wide || ranking.is_weighted || ranking.is_unweighted_swap ||
-                          ranking.is_hinge || ranking.wants_loss);
-  is_plain ? meet_all<true>(ranking, heads, uppers) : meet_all<false>(ranking, heads, uppers);
+template <bool kPlain>
+std::pair<Floats, Floats> meet_across(const Ranking ranking, Floats sizes, ptrdiff_t longest,
+                                      ptrdiff_t heads, Floats* push, Floats* curvature) {
+  std::fill_n(push, heads, Floats(0));
+  std::fill_n(curvature, heads, Floats(0));
+  Sums sums{push, curvature};
+  for (ptrdiff_t lower = 1; lower < longest; ++lower) {
+    meet<Lanes::queries, kPlain>(ranking, 0, std::min(lower, heads), lower, sums, sizes > lower);
+  }
+  for (ptrdiff_t upper = 0, at = 0; upper < heads; ++upper, at += kFloats) {
+    (load(ranking.gradient + at) - push[upper]).store_aligned(ranking.gradient + at);
+    (load(ranking.hessian + at) + curvature[upper]).store_aligned(ranking.hessian + at);
+  }
+  return {sums.total_push, sums.total_loss};
 }
 
-void write_back(const Ranking ranking, PairLoss loss, Derivatives out) {
-  const double total = 2 * loss.sigma * ranking.total_push;
-  if (!std::isfinite(total)) throw std::overflow_error("the lambdas overflow float32");
-  const double scale = loss.normalize && total > 0 ? std::log2(1 + total) / total : 1;
-  const float gradient_scale = scale * loss.sigma;
-  const float hessian_scale = gradient_scale * loss.sigma * loss.hessian_scale;
-  for (ptrdiff_t row = 0; row < ranking.size; ++row) {
-    out.gradients[row] = gradient_scale * ranking.gradient[ranking.of_row[row]];
-    out.hessians[row] = hessian_scale * ranking.hessian[ranking.of_row[row]];
+class Solver {
+ public:
+  Solver(Queries queries, LambdaRows rows, Swap swap, size_t truncation, PairLoss loss,
+         LambdaScratch& scratch, Derivatives out)
+      : queries_(queries),
+        rows_(rows),
+        truncation_(truncation),
+        loss_(loss),
+        scratch_(scratch),
+        out_(out) {
+    options_.is_weighted = rows.weights != nullptr;
+    options_.is_unweighted_swap = swap == Swap::unweighted;
+    options_.is_hinge = loss.hinge;
+    options_.wants_loss = out.losses != nullptr;
   }
-  if (out.losses) *out.losses = scale * ranking.total_loss;
-}
+
+  // Vectors are aligned to the query's end, so the first may start below rank 0.
+  void solve_alone(size_t query) {
+    const ptrdiff_t size = queries_.size(query), first = -(-size & (kFloats - 1));
+    if (size == 0) return write_back(query, {}, nullptr, 0, 0);
+    Ranking ranking = ranking_of(size - first, first);
+    clear(ranking, first);
+    uint32_t* const slots = room(scratch_.slots, size);
+    const float spread = place<1>(query, ranking, 0, slots);
+    ranking.is_wide = !(spread <= kNarrowSpread);
+    const double* const scores = rows_.scores + queries_.start(query);
+    for (ptrdiff_t row = 0; ranking.is_wide && row < size; ++row) {
+      std::tie(ranking.score[slots[row]], ranking.score_error[slots[row]]) =
+          split(scores[row], loss_.sigma);
+    }
+    set_divisor(ranking, Floats(spread));
+    prepare_sums(ranking, first, size);
+    ranking.swaps = scratch_.swaps.tabulate({ranking.utility, static_cast<size_t>(size)});
+    const size_t heads = std::min<size_t>(std::min(truncation_, ranking.swaps.heads), size - 1);
+    const auto meet_all = ranking.is_plain() ? meet_along<true> : meet_along<false>;
+    const auto [push, loss] = meet_all(ranking, first, size, heads, push_, curvature_);
+    write_back(query, ranking, slots, scale_for(push).first(), loss.first());
+  }
+
+  // Solves the first kFloats of `waiting`: short queries by rising size, with the same swap tables.
+  void solve_together(std::span<const uint32_t> waiting) {
+    const auto members = waiting.first(kFloats), upcoming = waiting.subspan(kFloats);
+    const ptrdiff_t longest = queries_.size(members.back());
+    Ranking ranking = ranking_of(longest * kFloats, 0);
+    for (ptrdiff_t rank = queries_.size(members.front()); rank < longest; ++rank) {
+      clear(ranking, rank * kFloats);
+    }
+    uint32_t slots[kFloats][kShortQuery];
+    float sizes[kFloats], spreads[kFloats];
+    for (ptrdiff_t lane = 0; lane < kFloats; ++lane) {
+      if (!upcoming.empty()) prefetch(upcoming[lane]);
+      sizes[lane] = queries_.size(members[lane]);
+      spreads[lane] = place<kFloats>(members[lane], ranking, lane, slots[lane]);
+    }
+    if (!xsimd::all(load(spreads) <= kNarrowSpread)) {
+      for (const uint32_t query : members) solve_alone(query);
+      return;
+    }
+    set_divisor(ranking, load(spreads));
+    prepare_sums(ranking, 0, longest * kFloats);
+    ranking.swaps = scratch_.swaps.tabulate({});
+    const size_t heads = std::min<size_t>(truncation_, longest - 1);
+    const auto meet_all = ranking.is_plain() ? meet_across<true> : meet_across<false>;
+    const auto [push, loss] = meet_all(ranking, load(sizes), longest, heads, push_, curvature_);
+    float scales[kFloats], losses[kFloats];
+    scale_for(push).store_unaligned(scales);
+    loss.store_unaligned(losses);
+    for (ptrdiff_t lane = 0; lane < kFloats; ++lane) {
+      write_back(members[lane], ranking, slots[lane], scales[lane], losses[lane]);
+    }
+  }
+
+ private:
+  Ranking ranking_of(size_t length, ptrdiff_t first) {
+    Ranking ranking = options_;
+    static_cast<Columns&>(ranking) = allocate(length, first, scratch_.columns);
+    return ranking;
+  }
+
+  // Taking queries out of order defeats the hardware's own prefetching.
+  [[gnu::always_inline]] void prefetch(size_t query) const {
+    constexpr size_t kFloatsPerLine = 16;
+    const size_t start = queries_.start(query), end = start + queries_.size(query);
+    for (size_t row = start; row < end + kFloatsPerLine - 1; row += kFloatsPerLine) {
+      const size_t at = std::min(row, end - 1);
+      __builtin_prefetch(rows_.scores + at);
+      __builtin_prefetch(rows_.scores + at + kFloatsPerLine / 2);
+      __builtin_prefetch(rows_.utilities + at);
+      __builtin_prefetch(out_.gradients + at, 1);
+      __builtin_prefetch(out_.hessians + at, 1);
+    }
+  }
+
+  // Puts each row at rank * kStep + lane, which goes in `slots`. Returns the spread of the scores.
+  template <uint32_t kStep>
+  float place(size_t query, const Columns columns, uint32_t lane, uint32_t* slots) {
+    const size_t start = queries_.start(query), size = queries_.size(query);
+    const double *const scores = rows_.scores + start, origin = scores[0], sigma = loss_.sigma;
+    const float* const utilities = rows_.utilities + start;
+    require_in_range(origin);
+    const uint32_t* const ranks = rank_rows<simd::kLevel>({scores, size}, scratch_.order);
+    for (size_t row = 0; row < size; ++row) {
+      const uint32_t slot = slots[row] = ranks[row] * kStep + lane;
+      columns.score[slot] = sigma * (scores[row] - origin);
+      columns.utility[slot] = utilities[row];
+    }
+    for (size_t row = 0; rows_.weights && row < size; ++row) {
+      columns.weight[slots[row]] = rows_.weights[start + row];
+    }
+    return columns.score[lane] - columns.score[(size - 1) * kStep + lane];
+  }
+
+  void set_divisor(Ranking& ranking, Floats spreads) const {
+    const auto by_distance = (loss_.normalize ? spreads : Floats(0)) != 0;
+    ranking.divisor_base = xsimd::select(by_distance, Floats(0.01f), Floats(1));
+    ranking.divisor_slope = xsimd::select(by_distance, Floats(1 / loss_.sigma), Floats(0));
+  }
+
+  Floats scale_for(Floats total_push) const {
+    const Floats total = 2 * loss_.sigma * total_push;
+    if (!xsimd::all(total < INFINITY)) throw std::overflow_error("the lambdas overflow float32");
+    if (!loss_.normalize) return Floats(1);
+    const Floats scale = xsimd::log1p(total) * std::numbers::log2e_v<float> / total;
+    return xsimd::select(total > 1e-30f, scale, Floats(std::numbers::log2e_v<float>));
+  }
+
+  void write_back(size_t query, const Columns columns, const uint32_t* slots, float scale,
+                  float loss) const {
+    const Derivatives out = out_.from(queries_.start(query), query);
+    const float gradient_scale = scale * loss_.sigma;
+    const float hessian_scale = gradient_scale * loss_.sigma * loss_.hessian_scale;
+    for (size_t row = 0, size = queries_.size(query); row < size; ++row) {
+      out.gradients[row] = gradient_scale * columns.gradient[slots[row]];
+      out.hessians[row] = hessian_scale * columns.hessian[slots[row]];
+    }
+    if (out.losses) *out.losses = scale * loss;
+  }
+
+  Queries queries_;
+  LambdaRows rows_;
+  size_t truncation_;
+  PairLoss loss_;
+  LambdaScratch& scratch_;
+  Derivatives out_;
+  Ranking options_{};
+  Floats push_[kShortQuery]{}, curvature_[kShortQuery]{};
+};
 
 }  // namespace
 
-// On a short query each stage is one long chain of dependent instructions. Taking a few queries
-// through a stage together lets the CPU overlap their chains.
-template <simd::Level kLevel>
-void query_lambdas(Queries queries, LambdaRows all, Swap swap, size_t truncation, PairLoss loss,
-                   LambdaScratch& scratch, Derivatives results) {
-  constexpr size_t kMostTogether = 8, kRowsTogether = 256;
-  UpperSums uppers{};
-  Ranking rankings[kMostTogether];
-  size_t numbers[kMostTogether];
-  for (size_t next = 0; next < queries.count();) {
-    size_t count = 0, rows = 0;
-    for (; next < queries.count() && count < kMostTogether && rows < kRowsTogether; ++next) {
-      if (results.losses) results.losses[next] = 0;
-      if (queries.size(next) > 0) numbers[count++] = next;
-      rows += stride_of(queries.size(next));
-    }
-    float* space = room(scratch.columns, kColumns * rows);
-    space += -reinterpret_cast<uintptr_t>(space) / sizeof(float) % kWidth;
-    uint32_t* rank_space = room(scratch.ranks, rows);
+template <simd::Level>
+void query_lambdas(Queries queries, LambdaRows rows, Swap swap, size_t truncation, PairLoss loss,
+                   LambdaScratch& scratch, Derivatives out) {
+  Solver solver(queries, rows, swap, truncation, loss, scratch, out);
+  const bool shares_tables = swap == Swap::additive || swap == Swap::unweighted;
+  const auto kind_of = [&](size_t query) {
+    return shares_tables && queries.size(query) <= kShortQuery ? queries.size(query) : 0;
+  };
 
-    for (size_t at = 0; at < count; ++at) {
-      const size_t start = queries.start(numbers[at]), size = queries.size(numbers[at]);
-      const LambdaRows own{all.scores + start, all.utilities + start,
-                           all.weights ? all.weights + start : nullptr};
-      allocate(rankings[at], size, space);
-      rankings[at].of_row = std::exchange(rank_space, rank_space + size);
-      arrange(rankings[at], own, rank_rows<kLevel>({own.scores, size}, scratch.order), loss.sigma);
-    }
-    std::for_each_n(rankings, count, exponentiate);
-    for (Ranking& ranking : std::span(rankings, count)) {
-      ranking.swaps = scratch.swaps.tabulate({ranking.utility, static_cast<size_t>(ranking.size)});
-      ranking.is_unweighted_swap = swap == Swap::unweighted;
-      ranking.wants_loss = results.losses != nullptr;
-      sum_pairs(ranking, truncation, loss, uppers);
-    }
-    for (size_t at = 0; at < count; ++at) {
-      write_back(rankings[at], loss, results.from(queries.start(numbers[at]), numbers[at]));
-    }
+  // A counting sort: first the queries that go alone, then the short ones by size.
+  uint32_t starts[kShortQuery + 2]{};
+  uint32_t* const sorted = room(scratch.by_size, queries.count());
+  for (size_t query = 0; query < queries.count(); ++query) ++starts[kind_of(query) + 1];
+  std::partial_sum(std::begin(starts), std::end(starts), starts);
+  const size_t alone = starts[1] + (queries.count() - starts[1]) % kFloats;
+  for (size_t query = 0; query < queries.count(); ++query) sorted[starts[kind_of(query)]++] = query;
+
+  for (size_t at = 0; at < alone; ++at) solver.solve_alone(sorted[at]);
+  for (size_t at = alone; at < queries.count(); at += kFloats) {
+    solver.solve_together({sorted + at, queries.count() - at});
   }
 }
 
@@ -298,10 +274,10 @@ void listed_lambdas(std::span<const int64_t> rows, const float* weights, const d
                     PairLoss loss, Derivatives out) {
   constexpr size_t kPairsPerPoll = 1 << 16;
   const size_t count = rows.size() / 2;
-  for (size_t first = 0; first < count; first += kWidth) {
-    const size_t lanes = std::min<size_t>(kWidth, count - first);
+  for (size_t first = 0; first < count; first += kFloats) {
+    const size_t lanes = std::min<size_t>(kFloats, count - first);
     const int64_t* const pair = &rows[2 * first];
-    float lead[kWidth]{}, weight[kWidth]{};
+    float lead[kFloats]{}, weight[kFloats]{};
     for (size_t lane = 0; lane < lanes; ++lane) {
       const double better = scores[pair[2 * lane]], worse = scores[pair[2 * lane + 1]];
       require_in_range(better);
@@ -313,7 +289,7 @@ void listed_lambdas(std::span<const int64_t> rows, const float* weights, const d
     const Floats distance = xsimd::abs(load(lead));
     const Pairs pairs{distance, odds_at(distance), sign * load(weight), Floats(1)};
     const Terms terms = loss.hinge ? hinge_terms(pairs) : logistic_terms(pairs);
-    float push[kWidth], curvature[kWidth], value[kWidth];
+    float push[kFloats], curvature[kFloats], value[kFloats];
     (terms.push * sign * loss.sigma).store_unaligned(push);
     (terms.curvature * (loss.sigma * loss.sigma * loss.hessian_scale)).store_unaligned(curvature);
     if (out.losses) loss_of(pairs, loss.hinge).store_unaligned(value);

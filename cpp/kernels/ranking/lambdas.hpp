@@ -48,7 +48,7 @@ struct LambdaScratch {
   OrderScratch order;
   SwapWeights swaps;
   std::vector<float> columns;
-  std::vector<uint32_t> ranks;
+  std::vector<uint32_t> slots, by_size;
 };
 
 // Pairs each of a query's first `truncation` ranks with every later one.

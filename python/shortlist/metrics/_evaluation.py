@@ -71,13 +71,25 @@ def parse_metrics(metrics: str | Iterable[str]) -> dict[str, Measure]:
     return {name: Measure.parse(name) for name in names}
 
 
-def tabulate(
-    values: NDArray[np.float64],
+def measure_all(
+    labels: NDArray[Any],
+    offsets: NDArray[np.int64],
+    scores: NDArray[Any] | None,
+    judgments: tuple[NDArray[Any], NDArray[np.int64]] | None,
+    ids: NDArray[Any],
     measures: Mapping[str, Measure],
     conventions: Conventions,
-    ids: NDArray[Any],
+    threads: int | None,
 ) -> Evaluation:
-    """Name the evaluator's rows, and fill in what it left undefined."""
+    """Run the native evaluator on grouped rows, and fill in what it leaves undefined.
+
+    With no `scores` the rows are in ranked order. `judgments` are the labels and offsets of all the
+    judged rows, if those are not the ranked ones.
+    """
+    native = [measure.native() for measure in measures.values()]
+    values = _native.evaluate(
+        labels, offsets, scores, judgments, native, conventions.native(), threads
+    )
     undefined = np.isnan(values)
     if conventions.empty != "skip":
         for row, gaps, measure in zip(values, undefined, measures.values(), strict=True):
@@ -111,16 +123,9 @@ class Evaluator:
 
     def __call__(self, scores: ArrayLike) -> Evaluation:
         queries = self._queries
-        values = _native.evaluate(
-            self._labels,
-            queries.offsets,
-            queries.grouped(as_column(scores, "scores", queries.shape)),
-            None,
-            [measure.native() for measure in self._measures.values()],
-            self._conventions.native(),
-            self._threads,
-        )
-        return tabulate(values, self._measures, self._conventions, queries.ids)
+        keys = queries.grouped(as_column(scores, "scores", queries.shape))
+        settings = self._measures, self._conventions, self._threads
+        return measure_all(self._labels, queries.offsets, keys, None, queries.ids, *settings)
 
 
 def evaluate(

@@ -13,7 +13,7 @@ from shortlist import _native
 from shortlist._ids import IdMap, as_ids
 from shortlist._queries import as_column, offsets_of
 from shortlist.metrics._conventions import WHOLE_ORDER, Conventions, Measure, Options
-from shortlist.metrics._evaluation import DEFAULT_METRICS, Evaluation, parse_metrics, tabulate
+from shortlist.metrics._evaluation import DEFAULT_METRICS, Evaluation, measure_all, parse_metrics
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -63,15 +63,22 @@ def evaluate_ids(
     if count != len(judged.offsets) - 1:
         raise ValueError(f"ranked has {count} queries, but relevant has {len(judged.offsets) - 1}")
     found_ids, judged_ids = _as_integers(found.ids, judged.ids)
-    matches, firsts = _native.match_integers(
-        found_ids, found.offsets, judged_ids, judged.offsets, threads
+    grades = np.ones(len(judged_ids)) if judged.grades is None else judged.grades
+    grades = conventions.checked_labels(grades, measures.values())
+    labels, _, firsts = _native.match_integers(
+        found_ids, found.offsets, judged_ids, judged.offsets, grades, threads
     )
-    # Only sets of plain ids can repeat one, so dropping the repeats' labels loses nothing.
-    grades = 1.0 * (firsts == np.arange(len(firsts))) if judged.grades is None else judged.grades
-    values = measure_matches(
-        matches, found.offsets, None, grades, judged.offsets, measures, conventions, threads
+    judgments = without_repeats(grades, firsts), judged.offsets
+    return measure_all(
+        labels,
+        found.offsets,
+        None,
+        judgments,
+        np.arange(count) if queries is None else queries,
+        measures,
+        conventions,
+        threads,
     )
-    return tabulate(values, measures, conventions, np.arange(count) if queries is None else queries)
 
 
 def parse_list_metrics(metrics: str | Iterable[str]) -> dict[str, Measure]:
@@ -82,23 +89,9 @@ def parse_list_metrics(metrics: str | Iterable[str]) -> dict[str, Measure]:
     return measures
 
 
-def measure_matches(
-    matches: NDArray[np.int64],
-    offsets: NDArray[np.int64],
-    scores: NDArray[Any] | None,
-    grades: NDArray[Any],
-    judged_offsets: NDArray[np.int64],
-    measures: Mapping[str, Measure],
-    conventions: Conventions,
-    threads: int | None,
-) -> NDArray[np.float64]:
-    """Evaluate retrieved rows, given the judged row that each matches."""
-    grades = conventions.checked_labels(grades, measures.values())
-    labels = np.append(grades, np.zeros(2, grades.dtype))[matches]  # no match is -1 or -2
-    native = [measure.native() for measure in measures.values()]
-    return _native.evaluate(
-        labels, offsets, scores, (grades, judged_offsets), native, conventions.native(), threads
-    )
+def without_repeats(grades: NDArray[Any], firsts: NDArray[np.int64]) -> NDArray[Any]:
+    """An id that is judged twice must count once among the relevant."""
+    return np.where(firsts == np.arange(len(firsts)), grades, 0.0)
 
 
 def _aligned(ranked: Any, relevant: Any) -> tuple[Any, Any, NDArray[Any] | None]:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from shortlist import _native
 from shortlist._queries import offsets_of
 from shortlist.metrics._conventions import Conventions, Options
-from shortlist.metrics._evaluation import DEFAULT_METRICS, Evaluation, tabulate
-from shortlist.metrics._id_lists import measure_matches, parse_list_metrics
+from shortlist.metrics._evaluation import DEFAULT_METRICS, Evaluation, measure_all
+from shortlist.metrics._id_lists import parse_list_metrics, without_repeats
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -68,22 +68,22 @@ def evaluate_trec(
     queries = judged.queries.tolist() if complete else queries
     judged, found = _of_queries(judged, queries), _of_queries(found, queries)
 
-    documents = _buffers(found.documents)
-    matches, firsts = _native.match_strings(
-        documents, found.offsets, _buffers(judged.documents), judged.offsets, threads
-    )
-    _refuse(matches == _native.REPEATED_ID, found, "the run lists {} twice")
     _refuse(~np.isfinite(judged.values), judged, "the qrels have no finite label for {}")
-    _refuse(judged.values != judged.values[firsts], judged, "the qrels give {} two labels")
-    grades = judged.values * (firsts == np.arange(len(firsts)))
+    grades = conventions.checked_labels(judged.values, measures.values())
+    documents = _buffers(found.documents)
+    labels, repeated, firsts = _native.match_strings(
+        documents, found.offsets, _buffers(judged.documents), judged.offsets, grades, threads
+    )
+    _refuse(repeated, found, "the run lists {} twice")
+    _refuse(grades != grades[firsts], judged, "the qrels give {} two labels")
     scores: NDArray[Any] | None = found.values
     if conventions.ties == "first":
-        order = _native.order_by_score_and_id(documents, found.offsets, found.values, threads)
-        matches, scores = matches[order], None
-    values = measure_matches(
-        matches, found.offsets, scores, grades, judged.offsets, measures, conventions, threads
+        _native.sort_by_score_and_id(labels, found.offsets, found.values, documents, threads)
+        scores = None
+    judgments = without_repeats(grades, firsts), judged.offsets
+    return measure_all(
+        labels, found.offsets, scores, judgments, judged.queries, measures, conventions, threads
     )
-    return tabulate(values, measures, conventions, judged.queries)
 
 
 def _as_lists(source: Source, read: Callable[[PathLike], TrecLists]) -> TrecLists:
