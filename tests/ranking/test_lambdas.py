@@ -225,3 +225,14 @@ def test_explicit_pairs_equal_those_that_labels_imply(simd_level, metric, spread
 def test_bad_input_names_its_cause(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         sl.lambdarank(**{"labels": [0, 1, 2], "scores": [0.3, 0.2, 0.1], **change})
+
+
+def test_ctrl_c_stops_one_long_query(run_python):
+    code = """
+        import signal, numpy as np, shortlist as sl
+        objective = sl.ranking.LambdaRank(np.arange(3_000_000) % 5, metric="ranknet")  # many minutes
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        objective(np.zeros(3_000_000))
+    """
+    assert "KeyboardInterrupt" in run_python(code).stderr

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from itertools import permutations
 
 import numpy as np
@@ -126,9 +124,9 @@ def test_an_option_of_another_objective_is_refused():
         make_objective("ranknet", [1, 0], metric="ap")
 
 
-def test_lambdas_and_metrics_load_only_numpy():
+def test_lambdas_and_metrics_load_only_numpy(run_python):
     script = (
         "import sys, shortlist as sl; sl.lambdarank([1, 0], [0, 1]); sl.metrics.ndcg([1], [1]);"
         "assert not {'scipy', 'sklearn', 'lightgbm', 'pyarrow', 'tqdm'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script], check=True)
+    assert run_python(script).returncode == 0

@@ -111,6 +111,8 @@ def _line_blocks(path: PathLike) -> Iterator[tuple[int, Any]]:
     """Yield arrays of lines, each with the number of its first."""
     arrow, text = _arrow(), _arrow(".csv")
     with OPENERS.get(Path(path).suffix.lower(), open)(path, "rb") as stream:
+        if not stream.peek(1):
+            return
         # Any run of blanks parts two fields, which a CSV reader cannot do: it gives whole lines.
         batches = text.open_csv(
             stream,
@@ -139,10 +141,19 @@ def _columns(lines: Any, first: int, form: _Format) -> tuple[Any, Any, NDArray[n
 
     if (wrong := counts < form.fields if form.allows_more else counts != form.fields).any():
         raise error(wrong.argmax(), f"has {counts[wrong][0]} fields parted by blanks")
-    query, document, cells = (compute.take(fields.values, starts + at, boundscheck=False) for at in (0, 2, form.value_field))
-    try:
-        values = cells.cast(arrow.float64()).to_numpy()
-    except arrow.ArrowInvalid:
-        row = first_uncastable(cells, arrow.float64())
-        raise error(row, f"has {cells[row].as_py()[:20]!r} for a number") from None
-    return compute.run_end_encode(query), document.cast(arrow.large_string()), values
+
+    def field(at: int, rows: Any = slice(None)) -> Any:
+        return compute.take(fields.values, starts[rows] + at, boundscheck=False)
+
+    def numbers(at: int, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        cells = field(at, rows)
+        try:
+            return cells.cast(arrow.float64()).to_numpy()
+        except arrow.ArrowInvalid:
+            bad = first_uncastable(cells, arrow.float64())
+            raise error(rows[bad], f"has {cells[bad].as_py()[:20]!r} for a number") from None
+
+    # Words may follow the tag. If a blank in an id made the line long, its rank is no number.
+    numbers(form.value_field - 1, np.flatnonzero(counts > len(form.line.split())))
+    values = numbers(form.value_field, np.arange(len(kept)))
+    return compute.run_end_encode(field(0)), field(2).cast(arrow.large_string()), values
