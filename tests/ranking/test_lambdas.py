@@ -230,7 +230,7 @@ def test_bad_input_names_its_cause(change, message):
 def test_ctrl_c_stops_one_long_query(run_python):
     code = """
         import signal, numpy as np, shortlist as sl
-        objective = sl.ranking.LambdaRank(np.arange(3_000_000) % 5, metric="ranknet")  # many minutes
+        objective = sl.ranking.LambdaRank(np.arange(3_000_000) % 5, metric="ranknet")
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.setitimer(signal.ITIMER_REAL, 0.3)
         objective(np.zeros(3_000_000))
