@@ -36,6 +36,7 @@ __all__ = [
 ]
 
 _SUBPACKAGES: set[str] = {
+    "bench",
     "cli",
     "feedback",
     "io",
