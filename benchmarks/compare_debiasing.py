@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 import shortlist as sl
 from shortlist import feedback
 
-TREES = {"n_estimators": 60, "num_leaves": 15, "learning_rate": 0.1}
+TREES = {"n_estimators": 60, "num_leaves": 15, "learning_rate": 0.1, "colsample_bytree": 0.5}
 TEMPERATURE = 0.3  # of the logging policy, in standard deviations of its scores
 
 
@@ -63,7 +63,7 @@ def simulate(X, y, qid, *, pages, k, seed):
     return logger, shown, log_probs.ravel(), users.simulate(None, shown, seed=random)
 
 
-def methods(X, y, qid, logger, shown, log_probs, clicks):
+def methods(X, y, qid, logger, shown, log_probs, clicks, seed):
     """Return functions that each train a ranker."""
     model = feedback.PBM().fit(None, shown, clicks)
     propensities = model.propensities(None, shown)
@@ -72,18 +72,27 @@ def methods(X, y, qid, logger, shown, log_probs, clicks):
     impressions = X[shown[page, rank]], clicks[page, rank]
     sizes = np.unique(page, return_counts=True)[1]
 
-    def trees(**options):
-        return sl.ranking.LambdaMART(threads=1, **TREES, **options)
+    seen = np.unique(shown[shown >= 0])
+    by_row = TREES | {"random_state": seed, "min_child_samples": 20}
+    # A leaf should hold as many distinct rows when each is repeated for its impressions.
+    by_impression = by_row | {"min_child_samples": 20 * len(page) // len(seen)}
+
+    def from_impressions(**options):
+        ranker = sl.ranking.LambdaMART(threads=1, **by_impression)
+        return ranker.fit(*impressions, group=sizes, **options)
+
+    def from_truth(rows):
+        return sl.ranking.LambdaMART(threads=1, **by_row).fit(X[rows], y[rows], qid=qid[rows])
 
     def from_labels(model):
-        _, rows, labels = model.debiased_labels(None, shown, clicks)
-        return trees(objective_options={"gain": "linear"}).fit(X[rows], labels, qid=qid[rows])
+        _, rows, labels, weights = model.debiased_labels(None, shown, clicks)
+        regression = {"objective": "squared", "metric": "dcg", "objective_options": {"gain": "linear"}}
+        ranker = sl.ranking.LambdaMART(threads=1, **regression, **by_row)
+        return ranker.fit(X[rows], labels, qid=qid[rows], sample_weight=weights)
 
     def lightgbm_own():
-        data = lightgbm.Dataset(*impressions, group=sizes, position=rank)
-        return lightgbm.train(
-            {"objective": "lambdarank", "n_jobs": 1, "verbose": -1, **TREES}, data
-        )
+        settings = by_impression | {"objective": "lambdarank", "n_jobs": 1, "verbose": -1}
+        return lightgbm.train(settings, lightgbm.Dataset(*impressions, group=sizes, position=rank))
 
     def dpo():
         pairs = feedback.preference_pairs(shown, clicks, propensities=propensities, seed=0)
@@ -91,12 +100,11 @@ def methods(X, y, qid, logger, shown, log_probs, clicks):
 
     return {
         "logging ranker": lambda: logger,
-        "true labels": lambda: trees().fit(X, y, qid=qid),
-        "raw clicks": lambda: trees().fit(*impressions, group=sizes),
+        "true labels": lambda: from_truth(slice(None)),
+        "true labels of the shown rows": lambda: from_truth(seen),
+        "raw clicks": from_impressions,
         "raw click rates": lambda: from_labels(feedback.DocumentModel().fit(None, shown, clicks)),
-        "propensity=": lambda: trees().fit(
-            *impressions, group=sizes, propensity=propensities[page, rank]
-        ),
+        "propensity=": lambda: from_impressions(propensity=propensities[page, rank]),
         "debiased_labels": lambda: from_labels(model),
         "LightGBM, position=": lightgbm_own,
         "DPOPolicy": dpo,
@@ -104,12 +112,14 @@ def methods(X, y, qid, logger, shown, log_probs, clicks):
     }
 
 
-def compare(folder, name, seeds, **protocol):
+def compare(folder, name, seeds, skipped, **protocol):
     values, seconds = defaultdict(list), defaultdict(list)
     for fold, (training, (X, y, qid)) in enumerate(splits(folder, name)):
         for seed in range(seeds):
             log = simulate(*training, seed=[fold, seed], **protocol)
-            for method, train in methods(*training, *log).items():
+            for method, train in methods(*training, *log, seed).items():
+                if method in skipped:
+                    continue
                 start = time.process_time()
                 ranker = train()
                 seconds[method].append(time.process_time() - start)
@@ -129,7 +139,8 @@ if __name__ == "__main__":
     parser.add_argument("--sets", nargs="+", default=["mq2008", "mslr-5k"])
     parser.add_argument("--pages", type=int, default=20_000)
     parser.add_argument("--k", type=int, default=10, help="the length of a page")
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--skip", nargs="+", default=[], help="methods to leave out")
     arguments = parser.parse_args()
     for name in arguments.sets:
-        compare(arguments.data, name, arguments.seeds, pages=arguments.pages, k=arguments.k)
+        compare(arguments.data, name, arguments.seeds, arguments.skip, pages=arguments.pages, k=arguments.k)

@@ -29,7 +29,7 @@ class Rates {
   double finish() {
     // Half an event of each outcome keeps the mean inside (0, 1), even with no trials.
     const double half = 0.5 / (1 + strength_);
-    mean = (successes_ + half) / (std::max(trials_, successes_) + 2 * half);
+    mean = (successes_ + half) / (trials_ + 2 * half);
     const double change = change_ / (mean * std::max<size_t>(values.size(), 1));
     restart();
     return change;

@@ -24,6 +24,7 @@ BIAS = np.array([0.5, 1.0, 0.25])
 ATTRACTIVENESS = np.array([0.1, 0.8, 0.2, 0.6, 0.15, 0.7, 0.05, 0.25])
 
 
+@pytest.mark.emulated
 @given(seed=st.integers(0, 2**32), n=st.integers(3, 30), rounds=st.integers(1, 60))
 def test_counting_bandits_show_the_highest_bounds(simd_level, seed, n, rounds):
     random = np.random.default_rng(seed)
@@ -42,6 +43,7 @@ def test_counting_bandits_show_the_highest_bounds(simd_level, seed, n, rounds):
         np.testing.assert_allclose(bounds[by_bias], np.sort(bounds)[::-1][: bandit.k])
 
 
+@pytest.mark.emulated
 @given(seed=st.integers(0, 2**32), n=st.integers(3, 70), d=st.integers(1, 12), stop=st.booleans())
 def test_the_linear_bandit_shows_the_highest_bounds(simd_level, seed, n, d, stop):
     random = np.random.default_rng(seed)

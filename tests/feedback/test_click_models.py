@@ -156,6 +156,7 @@ def test_perplexity_on_a_real_log(shared_data, kind, most):
 def test_debiased_labels_estimate_attractiveness(kind):
     truth, _ = known(kind, (3, 6))
     log = ClickLog(*shuffled_log(truth, 40_000))
-    queries, items, labels = kind().fit(log).debiased_labels(log)
+    queries, items, labels, weights = kind().fit(log).debiased_labels(log)
     np.testing.assert_array_equal([queries, items], [truth.queries_, truth.items_])
     np.testing.assert_allclose(labels, truth.attractiveness_, atol=0.03)
+    assert 0.99 < weights.min() <= weights.max() < 1

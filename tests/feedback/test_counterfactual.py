@@ -3,6 +3,7 @@ import pytest
 from scipy import optimize, special
 
 from oracles.feedback import all_rankings
+import shortlist as sl
 from shortlist.feedback import (
     PBM,
     DPOPolicy,
@@ -129,6 +130,24 @@ def test_dpo_learns_from_clicks_and_respects_its_reference(world):
     assert world.value(free.predict(world.X)) > 0.9 * world.value(100 * world.X[:, 0])
     tied = DPOPolicy(kl_penalty=100).fit(world.X, *pairs, reference=world.old, qid=world.qid)
     np.testing.assert_allclose(tied.coef_, [0, 1, 0], atol=0.05)
+
+
+def test_fitted_propensities_undo_position_bias_in_lambdarank_and_lambdamart():
+    """The worse of two items is nearly always on top, where it gets most of the clicks."""
+    shown = PlackettLuce([2, 0]).sample(4000, seed=0)
+    clicks = PBM.from_parameters([0.2, 0.4], [1, 0.15]).simulate(None, shown, seed=0)
+    model = PBM().fit(None, shown, clicks)
+    examined, X = model.propensities(None, shown), np.eye(2)
+    for propensity, winner in ((None, 0), (examined, 1)):
+        grad, _ = sl.lambdarank(clicks, np.zeros(shown.shape), propensity=propensity)
+        assert np.bincount(shown.ravel(), grad.ravel()).argmin() == winner
+        ranker = sl.ranking.LambdaMART(n_estimators=3, threads=1).fit(
+            X[shown.ravel()],
+            clicks.ravel(),
+            group=np.full(4000, 2),
+            propensity=None if propensity is None else propensity.ravel(),
+        )
+        assert ranker.predict(X).argmax() == winner
 
 
 def test_a_pair_moves_a_click_above_a_skip():

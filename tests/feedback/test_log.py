@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from shortlist.feedback import DBN, PBM, UBM, CascadeModel, ClickLog, DocumentModel
@@ -26,6 +27,8 @@ def test_a_shuffled_table_of_strings_gives_the_same_model(pages, kind):
     assert not expected[items < 0].any()
     expected = expected[page, rank][frame.index]
     np.testing.assert_allclose(kind().fit(frame).predict(frame, conditional=True), expected)
+    for table in (pa.Table.from_pandas(frame), frame.to_dict("list")):
+        np.testing.assert_allclose(kind().fit(table).predict(table, conditional=True), expected)
 
     renamed = frame.rename(columns={"query": "user"}).assign(position=frame.position - 1)
     log = ClickLog.from_frame(renamed, query="user", first_position=0)

@@ -41,6 +41,7 @@ class Labels(NamedTuple):
     queries: NDArray[Any] | None
     items: NDArray[Any]
     labels: Floats
+    weights: Floats
 
 
 class ClickModel(ABC):
@@ -158,15 +159,19 @@ class ClickModel(ABC):
     def debiased_labels(
         self, queries: Any, items: Any = None, clicks: ArrayLike | None = None, **columns: Any
     ) -> Labels:
-        """Sum a log up as one label for each (query, item), to train a ranker with linear gain.
+        """Sum a log up as a label and a weight for each (query, item), to train a regressor on.
 
-        A label is the pair's clicks over the sum of its `propensities`, drawn towards the average
-        where these are few. Training then costs the same however long the log is.
+        A label is the pair's clicks over the sum of its `propensities`. Its weight rises from 0 to
+        1 with that sum. Training then costs the same however long the log is.
         """
         log = self._read(queries, items, clicks, columns, needs_clicks=True)
-        labels = counted_rates(log, self._propensities(log), self.smoothing)
         pairs, order = log.distinct.sorted()
-        return Labels(pairs.query_ids(), pairs.item_ids(), labels[order])
+        clicked, examined = (total[order] for total in _totals(log, self._propensities(log)))
+        labels = np.divide(clicked, examined, out=np.zeros(len(order)), where=examined > 0)
+        # The inverse of a label's variance: that of its clicks, plus what a ranker cannot explain.
+        expected = examined * clicked.sum() / examined.sum()
+        weights = expected / (expected + self.smoothing)
+        return Labels(pairs.query_ids(), pairs.item_ids(), labels, weights)
 
     def relevance(self, queries: Any, items: Any) -> Floats:
         """Score pairs, free of where they were shown. Give one query, or one for each row.
@@ -374,12 +379,16 @@ def with_average(rates: _native.Rates) -> Floats:
     return np.append(rates.values(), rates.mean)
 
 
+def _totals(log: ClickLog, examined: Floats) -> tuple[Any, Any]:
+    """Return each pair's clicks and expected examinations."""
+    clicks = log.clicks * (examined > 0)
+    return np.bincount(log.pairs, clicks), np.bincount(log.pairs, examined)
+
+
 def counted_rates(log: ClickLog, examined: Floats, smoothing: float) -> Floats:
     """Estimate attractiveness, given each impression's chance of having been examined."""
-    count = log.n_pairs
-    clicks = np.bincount(log.pairs, log.clicks * (examined > 0), count)
-    trials = np.bincount(log.pairs, examined, count)
-    rates = _native.Rates(count, smoothing)
+    clicks, trials = _totals(log, examined)
+    rates = _native.Rates(log.n_pairs, smoothing)
     for _ in range(100):  # the average and the rates drawn towards it settle in a few rounds
         if rates.set_all(clicks, trials) < 1e-9:
             break

@@ -56,6 +56,7 @@ def simulate_regret(
     """
     rounds, runs = as_count(rounds, "rounds"), as_count(runs, "runs")
     delay, batch = as_count(delay, "delay", least=0), as_count(batch, "batch")
+    delay, batch = min(delay, rounds), min(batch, rounds)
     known = users._pairs
     users._require_ranks(bandit.k)
     items = known.items.ids if bandit._items is None else bandit._items.ids
