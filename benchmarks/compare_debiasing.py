@@ -86,7 +86,11 @@ def methods(X, y, qid, logger, shown, log_probs, clicks, seed):
 
     def from_labels(model):
         _, rows, labels, weights = model.debiased_labels(None, shown, clicks)
-        regression = {"objective": "squared", "metric": "dcg", "objective_options": {"gain": "linear"}}
+        regression = {
+            "objective": "squared",
+            "metric": "dcg",
+            "objective_options": {"gain": "linear"},
+        }
         ranker = sl.ranking.LambdaMART(threads=1, **regression, **by_row)
         return ranker.fit(X[rows], labels, qid=qid[rows], sample_weight=weights)
 
@@ -143,4 +147,11 @@ if __name__ == "__main__":
     parser.add_argument("--skip", nargs="+", default=[], help="methods to leave out")
     arguments = parser.parse_args()
     for name in arguments.sets:
-        compare(arguments.data, name, arguments.seeds, arguments.skip, pages=arguments.pages, k=arguments.k)
+        compare(
+            arguments.data,
+            name,
+            arguments.seeds,
+            arguments.skip,
+            pages=arguments.pages,
+            k=arguments.k,
+        )

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import optimize, special
 
-from oracles.feedback import all_rankings
 import shortlist as sl
+from oracles.feedback import all_rankings
 from shortlist.feedback import (
     PBM,
     DPOPolicy,

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from oracles.feedback import all_rankings, mallows_probabilities, plackett_luce_log_prob
+from shortlist import _native
 from shortlist.feedback import Mallows, PlackettLuce, Thurstone
 
 SCORES = np.array([0.3, -1.0, 1.2, 0.0])
@@ -42,6 +43,13 @@ def test_a_list_of_many_pieces_is_drawn_like_a_short_one(simd_level):
     samples = PlackettLuce(scores).sample(600, k=2, seed=0)
     assert np.isin(samples, likely).all()
     assert_drawn_from(np.searchsorted(likely, samples), plackett_luce_probabilities(SCORES, 2), 4)
+
+
+def test_a_seed_gives_the_same_draws_at_every_level(simd_level):
+    policy = PlackettLuce(np.zeros(5001))
+    drawn = policy.sample(20, seed=0)
+    _native.limit_simd_level(_native.simd_levels()[0])
+    np.testing.assert_array_equal(policy.sample(20, seed=0), drawn)
 
 
 @given(

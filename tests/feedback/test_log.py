@@ -65,6 +65,7 @@ def test_many_pairs_are_told_apart():
         (([0, 0], [[1], [-1]], [[0], [1]]), {}, "0 in empty slots, but row 1"),
         (([0], [[1, 2]], [[0]]), {}, "clicks must have shape"),
         (([0, 0], [[1, 2]], [[0, 0]]), {}, "queries has shape"),
+        (([0, 0], [[1, 2], [3]]), {}, "differ in length"),
         (([0], [[-1]], [[0]]), {}, "every slot"),
         (([], [], []), {}, "number of impressions"),
         (([0], [1], [0]), {}, "give positions="),

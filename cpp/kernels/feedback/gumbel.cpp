@@ -1,6 +1,7 @@
 #include "kernels/feedback/gumbel.hpp"
 
 #include <algorithm>
+#include <numbers>
 
 #include "simd/vector.hpp"
 
@@ -9,11 +10,38 @@ namespace {
 
 constexpr size_t kBlock = 256;
 
-// The winners are the draws with the smallest uniforms, where floats are dense, and log1p keeps
-// that precision: chances down to 2^-31 are right, where -log(-log(u)) would stop at 2^-24.
-simd::Floats gumbel(simd::Ints bits) {
-  const simd::Floats uniform = (xsimd::to_float(bits & INT32_MAX) + 0.5f) * 0x1p-31f;
-  return -xsimd::log(-xsimd::log1p(-xsimd::min(uniform, simd::Floats(1 - 0x1p-24f))));
+using simd::Floats, simd::Ints;
+
+// A positive normal number, as 2^exponent x (1 + excess), with 1 + excess within sqrt(2) of 1.
+struct Split {
+  explicit Split(Floats value) {
+    constexpr int32_t kRootHalf = 0x3F3504F3;
+    const Ints bits = xsimd::bitwise_cast<int32_t>(value), power = (bits - kRootHalf) >> 23;
+    exponent = xsimd::to_float(power);
+    excess = xsimd::bitwise_cast<float>(bits - (power << 23)) - 1;
+  }
+
+  // The polynomial is within 2e-7. xsimd's log spends most of its time on cases that cannot arise here.
+  // With no fused operations, a seed gives the same noise at every level.
+  Floats minus_log() const {
+    // ln(1 + x) / x, fitted by least squares at Chebyshev nodes.
+    constexpr float k[]{0.99999994f, -0.500003636f, 0.333351135f, -0.24970071f, 0.198985651f, -0.172470137f, 0.162341893f, -0.10134057f};
+    const Floats x = excess, square = x * x;
+    const Floats low = (k[0] + k[1] * x) + (k[2] + k[3] * x) * square;
+    const Floats high = (k[4] + k[5] * x) + (k[6] + k[7] * x) * square;
+    return exponent * -std::numbers::ln2_v<float> - (low + high * (square * square)) * x;
+  }
+
+  Floats exponent, excess;
+};
+
+// An exponential variable, as -ln(1 - u). The winners are the draws with the smallest u, where
+// floats are dense, so chances down to 2^-31 are right: -ln(u) would stop at 2^-24.
+Floats exponential(Ints bits) {
+  const Floats uniform = (xsimd::to_float(bits & INT32_MAX) + 0.5f) * 0x1p-31f;
+  Split rest(xsimd::max(1 - uniform, Floats(0x1p-25f)));
+  rest.excess = xsimd::select(rest.exponent == 0, -uniform, rest.excess);
+  return rest.minus_log();
 }
 
 template <class T>
@@ -25,7 +53,10 @@ void add_noise(std::span<const T> scores, size_t at, Random& random, std::span<d
     const size_t size = std::min(kBlock, sums.size() - first);
     for (size_t i = 0; i < (size + 15) / 16 * 8; ++i) words[i] = local.next();
     for (size_t i = 0; i < size; i += simd::kLanes) {
-      gumbel(xsimd::bitwise_cast<int32_t>(simd::load(words + i / 2))).store_unaligned(noise + i);
+      exponential(xsimd::bitwise_cast<int32_t>(simd::load(words + i / 2))).store_unaligned(noise + i);
+    }
+    for (size_t i = 0; i < size; i += simd::kLanes) {
+      Split(simd::load(noise + i)).minus_log().store_unaligned(noise + i);
     }
     for (size_t done = 0; done < size;) {
       const size_t run = std::min(size - done, scores.size() - at);

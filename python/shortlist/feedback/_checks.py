@@ -1,8 +1,6 @@
 """Checks on the probabilities, rewards and rankings that this package is given."""
 
-import math
 import os
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -81,16 +79,6 @@ def require_distinct(rankings: NDArray[Any], name: str) -> None:
     repeats = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
     if repeats.any():
         raise ValueError(f"{name} has an item twice in row {np.argmax(repeats.any(axis=1))}")
-
-
-def as_real(value: Any, name: str, *, positive: bool = False) -> float:
-    """Return a finite number that is at least 0, or above it if `positive`."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if not math.isfinite(value) or value < 0 or (positive and value == 0):
-        rule = "above 0" if positive else "at least 0"
-        raise ValueError(f"{name} must be finite and {rule}, not {value}")
-    return float(value)
 
 
 def native_seed(seed: Seed) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_count, require_ndim
+from shortlist._arrays import as_count, as_real, require_ndim
 from shortlist._ids import IdMap, as_ids
 from shortlist._runtime import progress_bar
 from shortlist.feedback._best import best_by_enumeration
@@ -18,7 +18,6 @@ from shortlist.feedback._checks import (
     Integers,
     Seed,
     as_probabilities,
-    as_real,
     as_weights,
     native_seed,
     require_shape,

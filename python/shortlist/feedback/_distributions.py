@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native, metrics
-from shortlist._arrays import as_count, as_floats, as_numbers, require_finite
+from shortlist._arrays import as_count, as_floats, as_numbers, as_real, require_finite
 from shortlist._queries import Queries, require_all
 from shortlist._topk import topk
 from shortlist.feedback._checks import (
@@ -18,7 +18,6 @@ from shortlist.feedback._checks import (
     Seed,
     as_finite,
     as_integers,
-    as_real,
     native_seed,
     require_distinct,
     require_shape,

@@ -51,6 +51,9 @@ class ClickLog:
         pages: Any = None,
         first_position: int = 1,
     ) -> None:
+        is_nested = isinstance(items, list) and items and isinstance(items[0], list)
+        if is_nested and any(len(page) != len(items[0]) for page in items):
+            raise ValueError('the pages of items differ in length: pad them with -1 or ""')
         items = as_ids(items, "items")
         require_ndim(items, "items", (1, 2))
         as_count(items.size, "the number of impressions", most=MOST_IMPRESSIONS)

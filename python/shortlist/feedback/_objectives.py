@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shortlist._arrays import as_count
-from shortlist.feedback._checks import Floats, as_finite, as_real, as_weights, require_shape
+from shortlist._arrays import as_count, as_real
+from shortlist.feedback._checks import Floats, as_finite, as_weights, require_shape
 
 # A line search may try a wild policy. Its loss must be huge but finite, squares and all.
 _LARGEST_LOG_WEIGHT = 100.0

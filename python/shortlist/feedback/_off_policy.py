@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist._arrays import as_count
+from shortlist._arrays import as_count, as_real
 from shortlist._ids import IdMap
 from shortlist.feedback._checks import (
     Floats,
     as_finite,
     as_probabilities,
     as_propensities,
-    as_real,
     require_shape,
 )
 
@@ -183,8 +182,7 @@ def _estimate(
     terms: Floats, influence: Floats, weights: Floats, pages: Any, confidence: float
 ) -> Estimate:
     """`terms` add up to the estimate, which varies as the sum of `influence` does."""
-    if not 0 < as_real(confidence, "confidence") < 1:
-        raise ValueError(f"confidence must be between 0 and 1, not {confidence}")
+    confidence = as_real(confidence, "confidence", positive=True, below=1)
     samples: NDArray[Any] = influence @ np.ones(influence.shape[1])
     rows = len(samples)
     if pages is not None:

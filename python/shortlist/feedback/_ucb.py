@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, as_floats, require_ndim
+from shortlist._arrays import as_count, as_floats, as_real, require_ndim
 from shortlist._ids import IdMap, as_ids
 from shortlist._queries import require_all
 from shortlist.feedback._bandit import Bandit
@@ -15,7 +15,6 @@ from shortlist.feedback._checks import (
     Integers,
     as_integers,
     as_propensities,
-    as_real,
     require_distinct,
     require_shape,
 )
