@@ -21,11 +21,12 @@ struct Split {
     excess = xsimd::bitwise_cast<float>(bits - (power << 23)) - 1;
   }
 
-  // The polynomial is within 2e-7. xsimd's log spends most of its time on cases that cannot arise here.
-  // With no fused operations, a seed gives the same noise at every level.
+  // The polynomial is within 2e-7. xsimd's log spends most of its time on cases that cannot arise
+  // here. With no fused operations, a seed gives the same noise at every level.
   Floats minus_log() const {
     // ln(1 + x) / x, fitted by least squares at Chebyshev nodes.
-    constexpr float k[]{0.99999994f, -0.500003636f, 0.333351135f, -0.24970071f, 0.198985651f, -0.172470137f, 0.162341893f, -0.10134057f};
+    constexpr float k[]{0.99999994f,  -0.500003636f, 0.333351135f, -0.24970071f,
+                        0.198985651f, -0.172470137f, 0.162341893f, -0.10134057f};
     const Floats x = excess, square = x * x;
     const Floats low = (k[0] + k[1] * x) + (k[2] + k[3] * x) * square;
     const Floats high = (k[4] + k[5] * x) + (k[6] + k[7] * x) * square;
@@ -53,7 +54,8 @@ void add_noise(std::span<const T> scores, size_t at, Random& random, std::span<d
     const size_t size = std::min(kBlock, sums.size() - first);
     for (size_t i = 0; i < (size + 15) / 16 * 8; ++i) words[i] = local.next();
     for (size_t i = 0; i < size; i += simd::kLanes) {
-      exponential(xsimd::bitwise_cast<int32_t>(simd::load(words + i / 2))).store_unaligned(noise + i);
+      exponential(xsimd::bitwise_cast<int32_t>(simd::load(words + i / 2)))
+          .store_unaligned(noise + i);
     }
     for (size_t i = 0; i < size; i += simd::kLanes) {
       Split(simd::load(noise + i)).minus_log().store_unaligned(noise + i);
