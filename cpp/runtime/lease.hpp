@@ -17,6 +17,7 @@ class Lease {
   }
 
   T* operator->() const { return held_.get(); }
+  T& operator*() const { return *held_; }
 
   // Frees the state now, if it has grown too large to keep.
   void discard() { held_.reset(); }

@@ -16,6 +16,7 @@ from shortlist.index.theory import (
     euclidean_collision_rates,
     lsh_parameters,
 )
+from shortlist.minhash import MinHasher, MinHashIndex, jaccard
 from shortlist.ranking import lambdarank
 
 __all__ = [
@@ -24,10 +25,13 @@ __all__ = [
     "IdSet",
     "Index",
     "LSHIndex",
+    "MinHashIndex",
+    "MinHasher",
     "SearchResult",
     "angular_collision_rates",
     "euclidean_collision_rates",
     "hyperplane_hash",
+    "jaccard",
     "lambdarank",
     "load",
     "lsh_parameters",

@@ -12,6 +12,7 @@ __all__: list[str] = [
     "MOST_CANDIDATES",
     "MOST_NEIGHBORS",
     "SCORE_LIMIT",
+    "BandedIndex",
     "Bandit",
     "ChainFit",
     "ClickLog",
@@ -26,6 +27,7 @@ __all__: list[str] = [
     "Pattern",
     "Rates",
     "Reading",
+    "Signer",
     "add_sparse_product",
     "arm_bandit",
     "bias_learning_bandit",
@@ -306,6 +308,62 @@ class Engine:
         arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
         arg1: typing.SupportsInt | typing.SupportsIndex | None,
     ) -> None: ...
+
+class BandedIndex:
+    def __init__(
+        self,
+        size: typing.SupportsInt | typing.SupportsIndex,
+        bands: typing.SupportsInt | typing.SupportsIndex,
+        band_size: typing.SupportsInt | typing.SupportsIndex,
+        next_id: typing.SupportsInt | typing.SupportsIndex,
+    ) -> None: ...
+    def add(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.uint32],
+        arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+    ) -> numpy.typing.NDArray[numpy.int64]: ...
+    def bytes(self) -> int: ...
+    def clusters(
+        self, arg0: typing.SupportsInt | typing.SupportsIndex
+    ) -> tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.uint32], int]: ...
+    def contains(self, arg0: typing.SupportsInt | typing.SupportsIndex) -> bool: ...
+    def count(self) -> int: ...
+    def get(
+        self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64]
+    ) -> numpy.typing.NDArray[numpy.uint32]: ...
+    def remove(self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64]) -> None: ...
+    def search(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.uint32],
+        arg1: typing.SupportsInt | typing.SupportsIndex,
+        arg2: typing.SupportsInt | typing.SupportsIndex,
+        arg3: typing.SupportsInt | typing.SupportsIndex | None,
+    ) -> tuple[
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int64],
+    ]: ...
+    def snapshot(
+        self, arg0: bool
+    ) -> tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.uint32], int]: ...
+
+class Signer:
+    def __init__(
+        self,
+        size: typing.SupportsInt | typing.SupportsIndex,
+        shingle: typing.SupportsInt | typing.SupportsIndex,
+        words: bool,
+        seed: typing.SupportsInt | typing.SupportsIndex,
+    ) -> None: ...
+    def sign(
+        self, arg0: list, arg1: typing.SupportsInt | typing.SupportsIndex | None
+    ) -> numpy.typing.NDArray[numpy.uint32]: ...
+    def sign_lists(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        arg2: typing.SupportsInt | typing.SupportsIndex | None,
+    ) -> numpy.typing.NDArray[numpy.uint32]: ...
 
 class Measure:
     def __init__(

@@ -1,0 +1,169 @@
+// Python's sets and texts, read in place. Elements are hashed here, since that needs the GIL.
+#include "bindings/common.hpp"
+#include "minhash/signer.hpp"
+#include "runtime/lease.hpp"
+
+namespace shortlist::bindings {
+namespace {
+
+// Elements read between releases of the GIL: enough to be worth threads, and still in the cache.
+constexpr size_t kBatchWeight = 1 << 18;
+constexpr size_t kElementsAhead = 32, kBytesAhead = 8192;
+
+py::object owned(PyObject* result) {
+  if (!result) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+std::string_view utf8(PyObject* text) {
+  Py_ssize_t size;
+  const char* const data = PyUnicode_AsUTF8AndSize(text, &size);
+  if (!data) throw py::error_already_set();
+  return {data, static_cast<size_t>(size)};
+}
+
+[[noreturn]] void refuse(size_t item, const char* rule, py::handle found) {
+  throw py::type_error("item " + std::to_string(item) + rule + Py_TYPE(found.ptr())->tp_name);
+}
+
+[[gnu::noinline]] uint64_t hash_other(const TokenHash& hash, PyObject* element, size_t item) {
+  if (PyUnicode_Check(element)) return hash.of_bytes(utf8(element));
+  if (PyBytes_Check(element)) {  // its header is the padding
+    return hash.of_padded(PyBytes_AS_STRING(element), PyBytes_GET_SIZE(element));
+  }
+  if (!PyIndex_Check(element) || PyBool_Check(element)) {
+    refuse(item, " must hold integers, strings or bytes, not ", element);
+  }
+  const auto held = py::reinterpret_borrow<py::object>(element);
+  const py::object number = PyLong_Check(element) ? held : owned(PyNumber_Index(element));
+  int overflow;
+  uint64_t value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
+  if (overflow) value = PyLong_AsUnsignedLongLong(number.ptr());
+  if (overflow && PyErr_Occurred()) {
+    PyErr_Clear();
+    throw py::value_error("item " + std::to_string(item) + " has an integer of over 64 bits");
+  }
+  return hash.of_integer(value);
+}
+
+// `elements` is a list or a tuple.
+void hash_sequence(const TokenHash hash, PyObject* elements, size_t item,
+                   WorkList<uint64_t>& hashes) {
+  const size_t count = PySequence_Fast_GET_SIZE(elements);
+  uint64_t* const out = hashes.room_for(count);
+  PyObject** objects = PySequence_Fast_ITEMS(elements);
+  for (size_t i = 0; i < count; ++i) {
+    PyObject* const element = objects[i];
+    // Strings made one after another lie in order, so the later ones, of later sets too, are some
+    // pages on: further than the hardware looks.
+    __builtin_prefetch(reinterpret_cast<char*>(element) + kBytesAhead);
+    __builtin_prefetch(objects[std::min(i + kElementsAhead, count - 1)]);
+    if (PyUnicode_CheckExact(element) && PyUnicode_IS_COMPACT_ASCII(element)) [[likely]] {
+      const auto* const header = reinterpret_cast<PyASCIIObject*>(element);
+      out[i] = hash.of_padded(reinterpret_cast<const char*>(header + 1), header->length);
+      continue;
+    }
+    out[i] = hash_other(hash, element, item);
+    // An element's __index__ may have run any code.
+    if (static_cast<size_t>(PySequence_Fast_GET_SIZE(elements)) != count) {
+      throw std::runtime_error("a set changed size while it was read");
+    }
+    objects = PySequence_Fast_ITEMS(elements);
+  }
+  hashes.size += count;
+}
+
+void hash_integers(const TokenHash hash, std::span<const int64_t> values,
+                   WorkList<uint64_t>& hashes) {
+  uint64_t* out = hashes.room_for(values.size());
+  for (const int64_t value : values) *out++ = hash.of_integer(value);
+  hashes.size += values.size();
+}
+
+bool is_integer_vector(py::handle object) {
+  if (!py::isinstance<py::array>(object)) return false;
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  return array.ndim() == 1 && (array.dtype().kind() == 'i' || array.dtype().kind() == 'u');
+}
+
+void read_set(const TokenHash& hash, py::handle set, size_t item, WorkList<uint64_t>& hashes) {
+  if (PyList_CheckExact(set.ptr()) || PyTuple_CheckExact(set.ptr())) {
+    hash_sequence(hash, set.ptr(), item, hashes);
+  } else if (is_integer_vector(set)) {
+    constexpr int kFlags = int{py::array::c_style} | int{py::array::forcecast} |
+                           py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+    const py::array_t<int64_t, kFlags> values(py::reinterpret_borrow<py::object>(set));
+    hash_integers(hash, {values.data(), static_cast<size_t>(values.size())}, hashes);
+  } else if (PyBytes_Check(set.ptr()) || PyByteArray_Check(set.ptr()) ||
+             !py::isinstance<py::iterable>(set)) {
+    refuse(item, " must be a str or a collection, not ", set);
+  } else {
+    hash_sequence(hash, owned(PySequence_List(set.ptr())).ptr(), item, hashes);
+  }
+}
+
+// The signer knows only ASCII's white space, so Python tidies any other text.
+py::object tidied(const py::object& text) {
+  if (PyUnicode_IS_ASCII(text.ptr())) return text;
+  return owned(PyUnicode_Join(nullptr, owned(PyUnicode_Split(text.ptr(), nullptr, -1)).ptr()));
+}
+
+// `read(i, hashes)` appends the hashes of item i, or returns its text.
+template <class Read>
+Array<uint32_t> sign_all(const Signer& signer, size_t count, Threads threads, Read read) {
+  Array<uint32_t> signatures({count, signer.size()});
+  uint32_t* const out = signatures.mutable_data();
+  const size_t team = requested(threads);
+  Lease<Signer::Batch> batch;
+  for (size_t i = 0; i < count;) {
+    const size_t first = i;
+    std::vector<py::object> texts;
+    for (batch->clear(); i < count && batch->weight() < kBatchWeight; ++i) {
+      const size_t begin = batch->hashes.size;
+      py::object text = read(i, batch->hashes);
+      batch->items.push_back(
+          {text ? utf8(text.ptr()) : std::string_view(), begin, batch->hashes.size});
+      batch->text_bytes += batch->items.back().text.size();
+      if (text) texts.push_back(std::move(text));
+    }
+    if (PyErr_CheckSignals()) throw py::error_already_set();
+    py::gil_scoped_release released;
+    signer.sign(*batch, team, out + first * signer.size());
+  }
+  if (batch->hashes.capacity() > 4 * kBatchWeight) batch.discard();
+  return signatures;
+}
+
+Array<uint32_t> sign(const Signer& signer, const py::list& items, Threads threads) {
+  return sign_all(signer, items.size(), threads, [&](size_t i, WorkList<uint64_t>& hashes) {
+    const py::object item = items[i];
+    if (PyUnicode_Check(item.ptr())) return tidied(item);
+    read_set(signer.hash(), item, i, hashes);
+    return py::object();
+  });
+}
+
+Array<uint32_t> sign_lists(const Signer& signer, const Array<int64_t>& values,
+                           const Array<int64_t>& offsets, Threads threads) {
+  const auto ends = view(offsets);
+  if (ends.empty() || ends[0] < 0 || !std::ranges::is_sorted(ends) || ends.back() > values.size()) {
+    throw std::invalid_argument("the sets' offsets do not fit their elements");
+  }
+  return sign_all(signer, ends.size() - 1, threads, [&](size_t i, WorkList<uint64_t>& hashes) {
+    hash_integers(signer.hash(), view(values).subspan(ends[i], ends[i + 1] - ends[i]), hashes);
+    return py::object();
+  });
+}
+
+const Registration registration([](py::module_& module) {
+  py::class_<Signer>(module, "Signer")
+      .def(py::init([](size_t size, size_t shingle, bool words, uint64_t seed) {
+             return std::make_unique<Signer>(size, Shingling{shingle, words}, seed);
+           }),
+           "size"_a, "shingle"_a, "words"_a, "seed"_a)
+      .def("sign", sign)
+      .def("sign_lists", sign_lists);
+});
+
+}  // namespace
+}  // namespace shortlist::bindings

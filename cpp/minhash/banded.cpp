@@ -1,0 +1,198 @@
+#include "minhash/banded.hpp"
+
+#include <numeric>
+
+#include "index/engine.hpp"
+#include "index/layout/pool.hpp"
+#include "kernels/minhash.hpp"
+#include "runtime/lease.hpp"
+#include "runtime/parallel.hpp"
+
+namespace shortlist {
+namespace {
+
+constexpr double kNanosecondsPerBand = 40;
+constexpr size_t kQueriesPerTask = 64, kMostKeptCandidates = 1 << 18;
+
+struct BandWalk {
+  std::vector<uint32_t> keys, heads, slots;
+  SeenSet seen;
+};
+
+// The live rows that `keep(slot)` accepts, each followed by `values(slot)`.
+template <class Keep, class Values>
+BandedIndex::Snapshot collect(const BandedRows& rows, Keep keep, Values values) {
+  BandedIndex::Snapshot kept{};
+  for (uint32_t slot = 0; slot < rows.ids.size(); ++slot) {
+    if (rows.directory.removed(slot) || !keep(slot)) continue;
+    const std::span<const uint32_t> own = values(slot);
+    if (kept.ids.empty()) kept.values.reserve(rows.directory.live() * own.size());
+    kept.ids.push_back(rows.ids[slot]);
+    kept.values.insert(kept.values.end(), own.begin(), own.end());
+  }
+  return kept;
+}
+
+bool any_slot(uint32_t) { return true; }
+
+}  // namespace
+
+void BandedRows::append(const uint32_t* rows, std::span<const int64_t> new_ids) {
+  const size_t count = new_ids.size();
+  Buffer<int64_t> all_ids = ids;
+  std::ranges::copy(new_ids, all_ids.extend(count));
+  signatures.reserve(all_ids.size() * size);
+  for (BandTable& table : tables) table.reserve(all_ids.size());
+  directory.reserve(all_ids.view());
+
+  ids = all_ids;
+  directory.extend(ids.view());
+  for (const uint32_t* row = rows; row < rows + count * size; row += size) {
+    std::copy_n(row, size, signatures.extend(size));
+    for (size_t band = 0; band < tables.size(); ++band) tables[band].append(key_of(row, band));
+  }
+  for (BandTable& table : tables) table.link();  // one at a time, to stay in the cache
+}
+
+BandedIndex::BandedIndex(size_t size, size_t bands, size_t band_size, uint64_t next_id)
+    : size_(size), rows_{size, band_size, std::vector<BandTable>(bands)}, next_id_(next_id) {
+  if (bands == 0 || band_size == 0 || band_size > size / bands) {
+    throw std::invalid_argument("the bands do not fit in the signature");
+  }
+}
+
+size_t BandedIndex::count() const {
+  const Guard::Reading reading(guard_);
+  return rows_.directory.live();
+}
+
+size_t BandedIndex::bytes() const {
+  const Guard::Reading reading(guard_);
+  return rows_.signatures.bytes() + rows_.ids.bytes() + rows_.directory.bytes() +
+         rows_.tables.size() * rows_.tables[0].bytes();
+}
+
+bool BandedIndex::contains(int64_t id) const {
+  const Guard::Reading reading(guard_);
+  return rows_.find(id) != kNoSlot;
+}
+
+void BandedIndex::add(const uint32_t* signatures, std::span<int64_t> ids, bool automatic) {
+  if (ids.empty()) return;
+  Guard::Writing writing(guard_);
+  if (rows_.directory.live() + ids.size() > kMostRows) {
+    throw std::length_error("an index holds at most 1,000,000,000 rows");
+  }
+  // Automatic ids that pass the largest int64 turn negative, and are refused with the rest.
+  if (automatic) std::iota(ids.begin(), ids.end(), next_id_);
+  std::vector<int64_t> sorted(ids.begin(), ids.end());
+  if (!std::ranges::is_sorted(sorted)) std::ranges::sort(sorted);
+  for (int64_t previous = -1; const int64_t id : sorted) {
+    const char* const fault = id < 0                      ? " is not between 0 and 2**63 - 1"
+                              : id == previous            ? " is given more than once"
+                              : rows_.find(id) != kNoSlot ? " is already in the index"
+                                                          : nullptr;
+    if (fault) throw std::invalid_argument("id " + std::to_string(id) + fault);
+    previous = id;
+  }
+  writing.commit([&] {
+    rows_.append(signatures, ids);
+    next_id_ = std::max(next_id_, static_cast<uint64_t>(sorted.back()) + 1);
+  });
+}
+
+void BandedIndex::remove(Ids ids) {
+  Guard::Writing writing(guard_);
+  std::vector<uint32_t> slots;
+  for (const int64_t id : ids) {
+    slots.push_back(rows_.find(id));
+    if (slots.back() == kNoSlot) throw UnknownId(id);
+  }
+  Directory& directory = rows_.directory;
+  if (2 * (directory.removed_count() + slots.size()) <= rows_.ids.size()) {
+    return writing.commit([&] {
+      for (const uint32_t slot : slots) {
+        if (!directory.removed(slot)) directory.remove(slot);
+      }
+    });
+  }
+  // Half the rows are gone: build the rest anew, while searches go on.
+  SlotBits going;
+  going.cover(rows_.ids.size());
+  for (const uint32_t slot : slots) going.set(slot);
+  const Snapshot kept = collect(
+      rows_, [&](uint32_t slot) { return !going.test(slot); },
+      [&](uint32_t slot) { return std::span(rows_.signature(slot), size_); });
+  BandedRows fresh{size_, rows_.band_size, std::vector<BandTable>(rows_.tables.size())};
+  fresh.append(kept.values.data(), kept.ids);
+  writing.commit([&] { std::swap(rows_, fresh); });
+}
+
+void BandedIndex::get(Ids ids, uint32_t* signatures) const {
+  const Guard::Reading reading(guard_);
+  for (const int64_t id : ids) {
+    const uint32_t slot = rows_.find(id);
+    if (slot == kNoSlot) throw UnknownId(id);
+    signatures = std::copy_n(rows_.signature(slot), size_, signatures);
+  }
+}
+
+std::vector<std::vector<BandedIndex::Match>> BandedIndex::search(std::span<const uint32_t> queries,
+                                                                 uint32_t least, size_t most,
+                                                                 size_t threads) const {
+  const Guard::Reading reading(guard_);
+  const auto agreements = SHORTLIST_DISPATCH(count_agreements);
+  const size_t count = queries.size() / size_, bands = rows_.tables.size();
+  std::vector<std::vector<Match>> results(count);
+  const auto search_range = [&](size_t begin, size_t end, size_t) {
+    Lease<BandWalk> candidates;
+    auto& [keys, heads, slots, seen] = *candidates;
+    keys.resize(bands), heads.resize(bands);
+    std::vector<Match> found;
+    for (size_t i = begin; i < end; ++i) {
+      const uint32_t* const query = &queries[i * size_];
+      // All heads are loaded before any chain is walked, so that their cache misses overlap.
+      for (size_t band = 0; band < bands; ++band) keys[band] = rows_.key_of(query, band);
+      for (size_t band = 0; band < bands; ++band) heads[band] = rows_.tables[band].head(keys[band]);
+      slots.clear(), seen.clear(), found.clear();
+      for (size_t band = 0; band < bands; ++band) {
+        const BandTable& table = rows_.tables[band];
+        for (uint32_t slot = table.seek(heads[band], keys[band]); slot != kNoSlot;
+             slot = table.next(slot)) {
+          slots.push_back(slot);
+        }
+      }
+      for (const uint32_t slot : seen.keep_new(slots)) {
+        if (rows_.directory.removed(slot)) continue;
+        const uint32_t agreed = agreements(query, rows_.signature(slot), size_);
+        if (agreed >= least) found.push_back({rows_.ids[slot], agreed});
+      }
+      const auto last = found.begin() + std::min(most, found.size());
+      std::partial_sort(found.begin(), last, found.end(), [](const Match& a, const Match& b) {
+        return std::pair(b.agreements, a.id) < std::pair(a.agreements, b.id);
+      });
+      results[i].assign(found.begin(), last);
+    }
+    if (slots.capacity() > kMostKeptCandidates) candidates.discard();
+  };
+  parallel_for(count, kQueriesPerTask, team_size(threads, kNanosecondsPerBand * bands * count),
+               std::ref(search_range));
+  return results;
+}
+
+BandedIndex::Snapshot BandedIndex::snapshot(bool with_signatures) const {
+  const Guard::Reading reading(guard_);
+  Snapshot all = collect(rows_, any_slot, [&](uint32_t slot) {
+    return std::span(rows_.signature(slot), with_signatures ? size_ : 0);
+  });
+  all.next_id = next_id_;
+  return all;
+}
+
+BandedIndex::Snapshot BandedIndex::clusters(uint32_t least) const {
+  const Guard::Reading reading(guard_);
+  const std::vector<uint32_t> firsts = connect_duplicates(rows_, least);
+  return collect(rows_, any_slot, [&](uint32_t slot) { return std::span(&firsts[slot], 1); });
+}
+
+}  // namespace shortlist

@@ -1,0 +1,237 @@
+"""The banded index of signatures."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shortlist import _files, _native
+from shortlist._arrays import as_count, as_real
+from shortlist.index._base import _as_threads
+from shortlist.index._filters import Ids, as_ids
+from shortlist.minhash._hasher import Items, MinHasher, as_signatures
+
+_KIND = "MinHashIndex"
+_RECALL = 0.95
+
+
+class Matches(NamedTuple):
+    """Query ``i`` found ``ids[offsets[i]:offsets[i + 1]]``, the most similar first."""
+
+    ids: NDArray[np.int64]
+    similarities: NDArray[np.float32]
+    offsets: NDArray[np.int64]
+
+
+class MinHashIndex:
+    """Sets or texts under integer ids, searched for those of a least Jaccard similarity.
+
+    Two items are candidates if their signatures agree throughout some band, and match if their
+    estimated similarity also reaches the threshold. Any mix of calls may come from any number of
+    threads, and a call that fails changes nothing.
+
+    Parameters
+    ----------
+    threshold : float
+        Above 0, and at most 1.
+    bands : int, optional
+        Each has ``size // bands`` values. By default they are as long as still makes candidates of
+        95% of the pairs at the threshold.
+    size, unit, shingle, seed
+        As for `MinHasher`.
+
+    Examples
+    --------
+    >>> index = sl.MinHashIndex(0.6)
+    >>> _ = index.add(["The quick brown fox jumps", "A lazy dog", "The quick brown fox jumped"])
+    >>> index.clusters()
+    [array([0, 2])]
+    >>> index.search("A  lazy dog").ids
+    array([1])
+    """
+
+    __slots__ = ("_bands", "_hasher", "_rows", "_size", "_threshold")
+
+    def __init__(
+        self,
+        threshold: float = 0.8,
+        *,
+        bands: int | None = None,
+        size: int = 128,
+        unit: str = "chars",
+        shingle: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._threshold = _as_threshold(threshold, positive=True)
+        self._hasher = MinHasher(size, unit=unit, shingle=shingle, seed=seed)
+        self._size: int = self._hasher.settings["size"]
+        if bands is None:
+            bands = _choose_bands(self._threshold, self._size)
+        self._bands = as_count(bands, "bands", most=self._size)
+        self._start(0)
+
+    def _start(self, next_id: int) -> None:
+        band_size = self._size // self._bands
+        self._rows = _native.BandedIndex(self._size, self._bands, band_size, next_id)
+
+    @property
+    def threshold(self) -> float:
+        """The least estimated similarity of a match."""
+        return self._threshold
+
+    @property
+    def bands(self) -> int:
+        """The number of buckets that each item is in."""
+        return self._bands
+
+    @property
+    def hasher(self) -> MinHasher:
+        """What signs the items. Methods take its signatures in their place with ``signed=True``."""
+        return self._hasher
+
+    @property
+    def memory_bytes(self) -> int:
+        """What the signatures, ids and buckets take."""
+        return self._rows.bytes()
+
+    def candidate_probability(self, similarity: ArrayLike) -> NDArray[np.float64]:
+        """Return the chance that two items share a bucket: ``1 - (1 - s**band_size)**bands``."""
+        return _banding_curve(np.asarray(similarity, np.float64), self._bands, self._size)
+
+    def __len__(self) -> int:
+        return self._rows.count()
+
+    def __contains__(self, key: Any) -> bool:
+        return hasattr(key, "__index__") and 0 <= key < 2**63 and self._rows.contains(key)
+
+    def ids(self) -> NDArray[np.int64]:
+        """Return the ids of all items, in the order that they came."""
+        return self._rows.snapshot(False)[0]
+
+    def get(self, ids: Ids) -> NDArray[np.uint32]:
+        """Return the signatures of these ids, or raise `KeyError`."""
+        wanted = as_ids(ids, "ids")
+        return self._rows.get(wanted).reshape(*wanted.shape, self._size)
+
+    def add(
+        self,
+        items: Items,
+        ids: Ids | None = None,
+        *,
+        signed: bool = False,
+        threads: int | None = None,
+    ) -> NDArray[np.int64]:
+        """Add items, in any form that `MinHasher.sign` takes, and return their ids.
+
+        Ids are non-negative integers that are not in the index. By default they count up from the
+        largest that it has ever held.
+        """
+        given = None if ids is None else as_ids(ids, "ids")
+        return self._rows.add(self._sign(items, signed, threads), given)
+
+    def remove(self, ids: Ids) -> None:
+        """Remove the items with these ids, or raise `KeyError` and remove none."""
+        self._rows.remove(as_ids(ids, "ids"))
+
+    def search(
+        self,
+        items: Items,
+        k: int | None = None,
+        *,
+        threshold: float | None = None,
+        signed: bool = False,
+        threads: int | None = None,
+    ) -> Matches:
+        """Find each item's matches, or the best `k` of them. Ties go to the lower id.
+
+        Another `threshold` judges the same candidates, so 0 returns the candidates themselves.
+        `candidate_probability` says how many pairs of a lower similarity are among them.
+        """
+        most = sys.maxsize if k is None else min(as_count(k, "k"), sys.maxsize)
+        least, queries = self._least(threshold), self._sign(items, signed, threads)
+        return Matches(*self._rows.search(queries, least, most, _as_threads(threads)))
+
+    def clusters(self, *, threshold: float | None = None) -> list[NDArray[np.int64]]:
+        """Return the groups of two or more ids that chains of matches join, in ascending order."""
+        ids, labels, _ = self._rows.clusters(self._least(threshold))
+        return group_ids(ids, labels)
+
+    def _sign(self, items: Items, signed: bool, threads: int | None) -> NDArray[np.uint32]:
+        if signed:
+            return np.atleast_2d(as_signatures(items, "items", (1, 2)))
+        signatures = self._hasher.sign(items, threads=threads)
+        return signatures if signatures.ndim == 2 else signatures[None]
+
+    def _least(self, threshold: float | None) -> int:
+        """Return the places that a match must agree in. 0.07 * 100 is 7, whatever floats say."""
+        share = self._threshold if threshold is None else _as_threshold(threshold)
+        # Fewer than a band's worth is no candidate, but a collision of the buckets' 32-bit keys.
+        return max(math.ceil(share * self._size - 1e-9), self._size // self._bands)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {"threshold": self._threshold, "bands": self._bands, **self._hasher.settings}
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
+        return f"<{_KIND}({settings}): {len(self):,} items, {self.memory_bytes / 1e6:,.1f} MB>"
+
+    def save(self, file: _files.File) -> None:
+        """Write the index to a binary file object, or atomically to a path."""
+        _files.write(file, _KIND, *self.__getstate__())
+
+    @classmethod
+    def load(cls, file: _files.File) -> "MinHashIndex":
+        """Open what `save` wrote, or raise `FileFormatError`. Loading never runs code."""
+        index, stored = cls.__new__(cls), _files.read(file, [_KIND])
+        with _files.interpreting():
+            index.__setstate__((stored.settings, stored.arrays))
+        return index
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Leave out the buckets: they are rebuilt in about the time it would take to check them."""
+        ids, signatures, next_id = self._rows.snapshot(True)
+        arrays = {"ids": ids, "signatures": signatures.reshape(-1, self._size)}
+        return {**self.settings, "next_id": next_id}, arrays
+
+    def __setstate__(self, state: tuple[dict[str, Any], _files.Arrays]) -> None:
+        settings, arrays = dict(state[0]), state[1]
+        next_id = settings.pop("next_id")
+        MinHashIndex.__init__(self, **settings)
+        self._start(next_id)
+        self.add(arrays["signatures"], arrays["ids"], signed=True)
+
+
+def group_ids(ids: NDArray[np.int64], labels: NDArray[Any]) -> list[NDArray[np.int64]]:
+    """Return the groups of two or more ids that have the same label, in ascending order."""
+    shared = np.bincount(labels)[labels] > 1
+    if not shared.any():
+        return []
+    ids, labels = ids[shared], labels[shared]
+    lowest = np.full(labels.max() + 1, ids.max())
+    np.minimum.at(lowest, labels, ids)
+    order = np.lexsort((ids, lowest[labels]))
+    return np.split(ids[order], np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def _as_threshold(value: float, positive: bool = False) -> float:
+    if (threshold := as_real(value, "threshold", positive=positive)) > 1:
+        raise ValueError(f"threshold is a Jaccard similarity, at most 1, not {value}")
+    return threshold
+
+
+def _banding_curve(similarity: Any, bands: Any, size: int) -> Any:
+    return 1 - (1 - similarity ** (size // bands)) ** bands
+
+
+def _choose_bands(threshold: float, size: int) -> int:
+    """Take the longest bands that are enough, since candidates are what a search spends time on."""
+    counts = size // np.arange(size, 0, -1)
+    enough = counts[_banding_curve(threshold, counts, size) >= _RECALL]
+    if not len(enough):
+        needed = math.ceil(math.log1p(-_RECALL) / math.log1p(-threshold))
+        raise ValueError(f"a threshold of {threshold} needs a size of at least {needed:,}")
+    return int(enough[0])
