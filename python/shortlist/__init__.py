@@ -47,6 +47,7 @@ _SUBPACKAGES: set[str] = {
     "metrics",
     "ranking",
     "recommend",
+    "sharding",
 }
 
 

@@ -92,6 +92,19 @@ def interpreting(name: str = "the file") -> Iterator[None]:
         raise FileFormatError(f"{name} has invalid content: {error!r}") from error
 
 
+@contextmanager
+def locked(path: str | os.PathLike[str], *, create: bool = False) -> Iterator[None]:
+    """Hold off other processes that lock `path`, so that one's change cannot undo another's."""
+    import fcntl
+
+    while True:
+        with open(path, "ab" if create else "r+b") as held:
+            fcntl.flock(held, fcntl.LOCK_EX)
+            if os.path.samestat(os.fstat(held.fileno()), os.stat(path)):  # or it has been replaced
+                yield
+                return
+
+
 def _checksum(content: Any) -> bytes:
     return b"%08x" % _native.checksum(np.frombuffer(content, np.uint8)[:-_DIGITS])
 

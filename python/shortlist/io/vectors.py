@@ -84,16 +84,44 @@ def iter_vectors(
     """Like `read_vectors`, at most `block_rows` at a time. A file with no rows gives one block."""
     block_rows = as_count(block_rows, "block_rows")
     name = Path(path).name.lower()
-    is_table = re.sub(r"\.(gz|bz2|xz)$", "", name).endswith(_TABLES)
-    if not is_table and not name.endswith(_ARRAYS):
+    if not is_vector_file(path):
         raise ValueError(f"cannot tell the format of {path}: use {', '.join(_ARRAYS + _TABLES)}")
     if key is not None and not name.endswith((".npz", *_HDF5)):
         raise ValueError(f"key applies to .npz and HDF5 files, not to {path}")
-    if is_table:
+    if is_table(path):
         return _table_blocks(path, block_rows, columns, table_options)
     if columns is not None or table_options:
         raise ValueError(f"{next(iter(table_options), 'columns')} applies to tables, not to {path}")
     return _array_blocks(path, block_rows, key)
+
+
+def is_table(path: PathLike) -> bool:
+    return re.sub(r"\.(gz|bz2|xz)$", "", Path(path).name.lower()).endswith(_TABLES)
+
+
+def is_vector_file(path: PathLike) -> bool:
+    return is_table(path) or Path(path).name.lower().endswith(_ARRAYS)
+
+
+def in_batches(blocks: Iterable[NDArray[Any]], rows: int) -> Blocks:
+    """Regroup blocks into batches of `rows`, and a last one of what is left, if anything is."""
+    held: list[NDArray[Any]] = []
+    room = rows
+
+    def release() -> NDArray[Any]:
+        batch = held[0] if len(held) == 1 else np.concatenate(held)
+        held.clear()
+        return batch
+
+    for block in blocks:
+        while len(block):
+            held.append(block[:room])
+            block, room = block[room:], room - len(held[-1])
+            if not room:
+                yield release()
+                room = rows
+    if held:
+        yield release()
 
 
 def _array_blocks(path: PathLike, block_rows: int, key: str | None) -> Blocks:
