@@ -45,10 +45,10 @@ def require_ndim(array: NDArray[Any], name: str, ndim: int | tuple[int, ...]) ->
         raise ValueError(f"{name} must be {wanted}, but has shape {array.shape}")
 
 
-def require_finite(array: NDArray[Any], name: str) -> None:
+def require_finite(array: NDArray[Any], name: str, *, first_row: int = 0) -> None:
     finite = np.isfinite(array)
     if not finite.all():
-        row = np.argwhere(~finite)[0, 0]
+        row = first_row + np.argwhere(~finite)[0, 0]
         raise ValueError(f"{name} has a NaN or an infinity in row {row}")
 
 

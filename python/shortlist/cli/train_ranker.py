@@ -4,11 +4,10 @@ Prints its metrics on each file given. Open the result with shortlist.ranking.lo
 """
 
 import argparse
-import os
 from typing import Any
 
 from shortlist import ranking
-from shortlist.cli._output import add_format_argument, print_rows
+from shortlist.cli._output import add_format_argument, check_output, print_rows
 from shortlist.io.svmlight import read_svmlight
 from shortlist.metrics import Evaluator
 from shortlist.metrics._evaluation import DEFAULT_METRICS
@@ -39,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     ranker = _ranker(arguments)
     paths = {name: getattr(arguments, name) for name in ("train", "valid", "test")}
     paths = {name: path for name, path in paths.items() if path is not None}
-    _check_output(arguments.output, list(paths.values()))
+    check_output(arguments.output, list(paths.values()))
     sets = {
         name: read_svmlight(path, zero_based=arguments.zero_based) for name, path in paths.items()
     }
@@ -82,11 +81,3 @@ def _ranker(arguments: argparse.Namespace) -> Any:
     }
     given = {name: value for name, value in settings.items() if value is not None}
     return (ranking.LinearRanker if is_linear else ranking.LambdaMART)(**given)
-
-
-def _check_output(output: str, inputs: list[str]) -> None:
-    """Fail before the training, not after it."""
-    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
-        raise ValueError(f"cannot save to {output}: give a file in a folder that exists")
-    if os.path.exists(output) and any(os.path.samefile(output, path) for path in inputs):
-        raise ValueError(f"saving to {output} would overwrite the data")

@@ -288,7 +288,7 @@ def reading(path: PathLike) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise ValueError(f"cannot read {path}: save it as UTF-8 text ({error})") from None
-    except (ValueError, EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+    except (ValueError, LookupError, EOFError, OSError, lzma.LZMAError, zlib.error) as error:
         if isinstance(error, OSError) and error.errno is not None:
             raise
         raise ValueError(f"cannot read {path}: {error}") from None
