@@ -63,10 +63,10 @@ void utilities(const Labelled& rows, Measure measure, const Conventions& convent
         continue;
       }
       const size_t relevant = judge(own, conventions.threshold).relevant;
-      const float worth = relevant ? worth_of_hit(measure.metric, relevant, own.size()) : 0;
-      std::ranges::transform(own, out + slice.start(query), [&](double label) {
-        return static_cast<int>(label >= conventions.threshold) * worth;
-      });
+      const float hit = relevant ? worth_of_hit(measure.metric, relevant, own.size()) : 0;
+      const float worth[]{0, hit};  // a table, as a branch on labels is unpredictable
+      std::ranges::transform(own, out + slice.start(query),
+                             [&](double label) { return worth[label >= conventions.threshold]; });
     }
   };
   for_each_slice<UtilityScratch>(rows.queries, threads, 3, fill_slice);

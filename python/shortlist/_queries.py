@@ -86,7 +86,8 @@ class Queries:
                 )
             return cls(shape, np.arange(shape[0] + 1) * shape[1], np.arange(shape[0]))
         if qid is not None:
-            return cls._of_ids(shape, as_ids(qid, "qid"))
+            is_text = isinstance(qid, np.ndarray) and qid.dtype.kind == "U"  # slow to convert whole
+            return cls._of_ids(shape, qid if is_text else as_ids(qid, "qid"))
         sizes = as_numbers(shape if group is None else group, "group")
         require_ndim(sizes, "group", 1)
         whole = (sizes >= 0) & (sizes == np.floor(sizes))
@@ -109,7 +110,7 @@ class Queries:
         is_edge = np.ones(len(qid) + 1, bool)
         np.not_equal(qid[1:], qid[:-1], out=is_edge[1:-1])
         edges = np.flatnonzero(is_edge)
-        heads = qid[edges[:-1]]
+        heads = as_ids(qid[edges[:-1]], "qid")
         if (heads[1:] > heads[:-1]).all():
             return cls(shape, edges, heads)
         distinct, codes = IdMap.factorize(heads, "qid")

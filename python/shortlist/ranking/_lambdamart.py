@@ -16,6 +16,7 @@ from shortlist.metrics._conventions import require_choice
 from shortlist.metrics._evaluation import Evaluator
 from shortlist.ranking._objective import Floats, Objective, as_positive
 from shortlist.ranking._ranker import Ranker, Supervision, validation
+from shortlist.ranking._tree_text import checked_trees
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -296,8 +297,7 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         return {"trees": trees, "validation_scores": self.validation_scores_}
 
     def _restore(self, arrays: _files.Arrays) -> None:
-        text = arrays["trees"].tobytes().decode()
-        _check_trees(text, self.n_features_in_)
+        text = checked_trees(arrays["trees"].tobytes().decode(), self.n_features_in_)
         self.booster_ = self._import_extras().Booster(model_str=text)
         self.validation_scores_ = arrays["validation_scores"].astype(np.float64)
 
@@ -314,23 +314,3 @@ def _summable(values: Floats) -> Floats:
     np.rint(values, out=values)
     values *= step
     return values
-
-
-def _check_trees(text: str, features: int) -> None:
-    """LightGBM follows the indices in a model unchecked."""
-    head, *trees = (
-        dict(line.partition("=")[::2] for line in part.splitlines())
-        for part in text.partition("end of trees")[0].split("\nTree=")
-    )
-    if int(head["max_feature_idx"]) != features - 1 or head["num_tree_per_iteration"] != "1":
-        raise ValueError("the trees are not those of this ranker")
-    for tree in trees:
-        splits = int(tree["num_leaves"]) - 1
-        columns, left, right = (
-            np.array(tree[name].split(), np.int64).reshape(splits)
-            for name in ("split_feature", "left_child", "right_child")
-        )
-        children = np.stack([left, right])
-        descends = np.where(children < 0, ~children <= splits, children > np.arange(splits))
-        if not (descends & (children < splits) & (columns >= 0) & (columns < features)).all():
-            raise ValueError("a tree points outside itself or the features")
