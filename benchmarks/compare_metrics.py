@@ -1,7 +1,7 @@
 """Time NDCG@10 + AP + MRR beside ranx and pytrec_eval, on one thread, and print a Markdown table.
 
-In memory, each library starts from its own form, built beforehand. Every retrieved row has a label;
-the peers are given only the relevant ones, which is the least that they need.
+In memory, each library starts from its own form, built beforehand, and its second call is timed.
+The qrels list only the relevant rows, which is the least work for the peers.
 """
 
 import argparse
@@ -47,9 +47,12 @@ def make_data(queries, share):
     return labels, scores + random.random(shape) / (2 * SIZE), ids
 
 
-def timed(function):
-    start = time.perf_counter()
-    return function(), time.perf_counter() - start
+def timed(function, calls=1):
+    """Return the result and the time of the last call."""
+    for _ in range(calls):
+        start = time.perf_counter()
+        result = function()
+    return result, time.perf_counter() - start
 
 
 def with_shortlist(paths, labels, scores, ids):
@@ -63,7 +66,7 @@ def with_shortlist(paths, labels, scores, ids):
         "parsed TREC lists": lambda: sl.metrics.evaluate_trec(*parsed, **options),
         "TREC files": lambda: sl.metrics.evaluate_trec(*paths, **options),
     }
-    results = {name: timed(call) for name, call in calls.items()}
+    results = {name: timed(call, 1 if name == "TREC files" else 2) for name, call in calls.items()}
     return {name: (list(means.values()), took) for name, (means, took) in results.items()}
 
 
@@ -74,7 +77,7 @@ def with_ranx(paths):
     with tempfile.TemporaryDirectory() as folder:  # compiles its kernels
         ranx.evaluate(*load(*write_files(Path(folder), *make_data(20, 0.1))), OURS)
     parsed, loading = timed(lambda: load(*paths))
-    means, seconds = timed(lambda: ranx.evaluate(*parsed, OURS, save_results_in_run=False))
+    means, seconds = timed(lambda: ranx.evaluate(*parsed, OURS, save_results_in_run=False), 2)
     return list(means.values()), seconds, loading + seconds
 
 
@@ -85,7 +88,7 @@ def with_pytrec_eval(paths):
             return pytrec_eval.RelevanceEvaluator(judged, THEIRS), pytrec_eval.parse_run(run)
 
     (evaluator, run), loading = timed(load)
-    values, seconds = timed(lambda: evaluator.evaluate(run))
+    values, seconds = timed(lambda: evaluator.evaluate(run), 2)
     means = [np.mean([query[name] for query in values.values()]) for name in THEIRS]
     return means, seconds, loading + seconds
 

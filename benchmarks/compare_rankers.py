@@ -9,6 +9,7 @@ from pathlib import Path
 
 import lightgbm
 import numpy as np
+import xgboost
 
 import shortlist as sl
 from shortlist.ranking._named import OBJECTIVES
@@ -53,16 +54,45 @@ def lambdamart(metric=None):
     return fit
 
 
+def sizes(qid):
+    return np.diff(np.flatnonzero(np.diff(qid, prepend=-1, append=-1)))
+
+
 def lgbm_ranker(x, y, qid, seed):
-    group = np.diff(np.flatnonzero(np.diff(qid, prepend=-1, append=-1)))
     ranker = lightgbm.LGBMRanker(random_state=seed, subsample_freq=1, n_jobs=1, verbose=-1, **TREES)
-    return ranker.fit(x, y, group=group).booster_
+    return ranker.fit(x, y, group=sizes(qid)).booster_
 
 
 def versus(baseline, candidate):
     result = sl.metrics.compare(baseline, candidate)
     interval = f"{result.difference:+.4f} ({result.low:+.4f}, {result.high:+.4f})"
     return f"{result.baseline:.4f} | {result.candidate:.4f} | {interval}"
+
+
+def leaf_gaps(x, y, qid, start):
+    """Grow one tree at learning rate 1, from each library's own objective and from ours."""
+
+    def by_lightgbm(objective):
+        settings = {"objective": objective, "learning_rate": 1, "verbose": -1}
+        rows = lightgbm.Dataset(x, y, group=sizes(qid), init_score=start)
+        return lightgbm.train(settings, rows, 1).predict(x)
+
+    matrix = xgboost.DMatrix(x, y, group=sizes(qid), base_margin=start)
+    own = xgboost.train({"objective": "rank:ndcg", "eta": 1}, matrix, 1)
+    ours = xgboost.train({"eta": 1}, matrix, 1, obj=sl.ranking.xgboost_objective())
+    return (
+        abs(by_lightgbm("lambdarank") - by_lightgbm(sl.ranking.lightgbm_objective())).max(),
+        abs(own.predict(matrix) - ours.predict(matrix)).max(),
+    )
+
+
+def compare_leaves(data):
+    print("| largest gap in a leaf | scores | LightGBM | XGBoost |\n" + "|---" * 4 + "|")
+    for name, [((x, y, qid), _), *_] in data.items():
+        trained = sl.ranking.LambdaMART(n_estimators=10).fit(x, y, qid).predict(x)
+        for kind, start in (("all 0", 0 * trained), ("after 10 trees", trained)):
+            gaps = leaf_gaps(x, y, qid, start.astype(np.float32))
+            print(f"| {name} | {kind} | {gaps[0]:.0e} | {gaps[1]:.0e} |")
 
 
 def compare_trees(data, seeds):
@@ -93,10 +123,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--only", choices=("trees", "linear"))
+    parser.add_argument("--only", choices=("leaves", "trees", "linear"))
     arguments = parser.parse_args()
     splits = load_splits(arguments.data)
-    if arguments.only != "linear":
+    if arguments.only in (None, "leaves"):
+        compare_leaves(splits)
+    if arguments.only in (None, "trees"):
         compare_trees(splits, range(arguments.seeds))
-    if arguments.only != "trees":
+    if arguments.only in (None, "linear"):
         compare_linear(splits)
