@@ -57,3 +57,9 @@ def test_chosen_users_and_formulas(run):
         ("new", "b"),
     ]
     assert "user new is not in the file" in notes
+
+
+def test_a_nan_is_named_by_column_and_row(run):
+    status, _, message = run([("user", "item", "stars")], [(1, 1, 5), (1, 2, "nan")], *QUICK)
+    assert status == 1
+    assert "column 'stars' of data row 2" in message

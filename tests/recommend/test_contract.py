@@ -224,6 +224,7 @@ def test_a_file_with_a_wrong_array_is_refused(model):
         (([], [], []), ValueError, "no interactions"),
         (([1, 2], [1], [1, 1]), ValueError, "users has 2 rows, but items has 1"),
         (([1, 2], [1, 2], [1, np.nan]), ValueError, "NaN .* row 1"),
+        (([1, 1], [2, 2], [3e38, 3e38]), ValueError, "overflow"),
         (([1, None], [1, 2], [1, 1]), ValueError, "users .* row 1"),
         ((np.ones((3, 3)),), TypeError, "a sparse matrix"),
         ((pd.DataFrame({"a": [1], "b": [2]}),), ValueError, "cannot tell the users"),

@@ -94,7 +94,12 @@ def _read(arguments: argparse.Namespace) -> Interactions:
         "values": table.numbers,
         "times": table.times,
     }
-    log = sl.recommend.Interactions(**{role: readers[role](at) for role, at in columns.items()})
+    cells = {role: readers[role](at) for role, at in columns.items()}
+    for role, column in cells.items():
+        if column.dtype.kind == "f" and not (finite := np.isfinite(column)).all():
+            place = f"column {table.names[columns[role]]!r} of data row {finite.argmin() + 1}"
+            raise ValueError(f"{arguments.file}: {place} is not a finite number")
+    log = sl.recommend.Interactions(**cells)
     if arguments.min_rating is not None:
         if log.values is None:
             raise ValueError("--min-rating needs a column of ratings: name it with --rating-column")

@@ -60,6 +60,8 @@ class Catalog:
         users, rows = IdMap.factorize(log.users, "users")
         items, columns = IdMap.factorize(log.items, "items")
         seen = to_matrix(rows, columns, log.values, (len(users), len(items)), average=explicit)
+        if not np.isfinite(seen.data).all():
+            raise ValueError("the values of a repeated pair overflow float32: scale them down")
         catalog = cls(users, items, seen, explicit)
         if catalog.feedback.nnz == 0:
             raise ValueError("no interaction has a value above 0, so there is nothing to learn")

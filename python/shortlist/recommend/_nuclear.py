@@ -90,7 +90,7 @@ class NuclearNorm(RatingModel, kind="recommend.NuclearNorm"):
             if self.biases:
                 self._solve(by_user, users, items, 1, self.threads, only_biases=True)
                 self._solve(by_item, items, users, 1, self.threads, only_biases=True)
-            errors = self._errors(by_user)
+            errors = self._errors(by_user, users)
             self._set_regularization(errors)
             objectives.append(self._objective(errors))
             if len(objectives) > 10 and np.ptp(objectives[-11:]) <= self.tolerance * objectives[-1]:

@@ -23,6 +23,7 @@ from shortlist.recommend._training import FactorModel
 
 USER_BIAS, ITEM_BIAS = 0, 1
 _STEPS = 3
+_RATINGS_FOR_ERROR = 500_000  # enough to estimate the training error
 _INITIAL_NORM = 0.3
 # The default penalty, as a share of the top singular value that the errors would have by chance.
 _SHARE_OF_CHANCE = 0.72
@@ -117,10 +118,9 @@ class RatingModel(FactorModel):
             noise = max(root_mean_square(errors), self.spread_ / 1000)
             self.regularization_ = _SHARE_OF_CHANCE * self._chance * noise
 
-    def _errors(self, by_user: Side) -> NDArray[np.float32]:
-        factors = self._user_factors, self._item_factors
-        predictions = _native.sampled_product(by_user.pattern, *factors, self.threads)
-        return np.subtract(by_user.targets, predictions, out=predictions)
+    def _errors(self, side: Side, users: Factors) -> NDArray[np.float32]:
+        predictions = _native.sampled_product(side.pattern, users, self._item_factors, self.threads)
+        return np.subtract(side.targets, predictions, out=predictions)
 
     def _solve(
         self,
@@ -227,8 +227,10 @@ class MatrixFactorization(RatingModel, kind="recommend.MatrixFactorization"):
         randomize(items, self._latent, norm, np.random.default_rng(self.seed))
         if self.biases:
             items[:, USER_BIAS] = 1
+        stride = len(by_user.targets) // _RATINGS_FOR_ERROR + 1
+        sample = Side(self._catalog.seen[::stride], self.mean_, USER_BIAS)
         for _ in range(self.epochs):
-            self._set_regularization(self._errors(by_user))
+            self._set_regularization(self._errors(sample, np.ascontiguousarray(users[::stride])))
             self._solve(by_user, users, items, _STEPS, self.threads)
             self._solve(by_item, items, users, _STEPS, self.threads)
             yield
