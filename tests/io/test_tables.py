@@ -125,3 +125,10 @@ def test_what_is_wrong_or_ambiguous_is_named(table_of, text, method, message):
     with pytest.raises(ValueError, match=message) as caught:
         getattr(table_of(text), method)("b")
     assert "table.csv" in str(caught.value)
+
+
+def test_a_program_may_end_straight_after_a_read(tmp_path, run_python):
+    """Arrow's threads still hold the file for a moment, and could abort Python as it shuts down."""
+    (tmp_path / "rows.csv").write_text("a,b\n1,2\n")
+    code = "import sys, shortlist as sl; sl.io.read_table(sys.argv[1])"
+    assert [run_python(code, tmp_path / "rows.csv").returncode for _ in range(3)] == [0] * 3

@@ -4,11 +4,14 @@ Text cells stay text until a caller asks for a column as ids, numbers or times, 
 leading zeros, and a column that nobody uses cannot fail.
 """
 
+import atexit
 import bz2
 import gzip
 import lzma
 import os
 import re
+import time
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -294,8 +297,36 @@ def reading(path: PathLike) -> Iterator[None]:
         raise ValueError(f"cannot read {path}: {error}") from None
 
 
+class _Loan:
+    """Stands for a stream, and lives only as long as Arrow holds it."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+_lent: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def _lend(value: Any) -> Any:
+    """Note an object that Arrow's threads will take the GIL to let go of, after a read is over."""
+    _lent.add(value)
+    return value
+
+
+@atexit.register
+def _await_loans() -> None:
+    """Wait for those threads: one that asks for the GIL as Python shuts down aborts the process."""
+    deadline = time.monotonic() + 1  # for a reader that is still open
+    while _lent and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
 def _parquet_blocks(path: PathLike) -> Iterator[Any]:
-    with open(path, "rb") as stream:  # given a name, Arrow would also take it for an address
+    # Given a name, Arrow would also take it for an address. For a Python file, see _lend.
+    with open(path, "rb"), _arrow().OSFile(os.fspath(path)) as stream:
         file = _arrow(".parquet").ParquetFile(stream)
         yield file.schema_arrow.empty_table()
         for batch in file.iter_batches(_BLOCK_ROWS):
@@ -315,7 +346,7 @@ def _text_blocks(path: PathLike, opener: Any, layout: Layout, encoding: str) -> 
 
     with opener(path, "rb") as stream:
         batches = text.open_csv(
-            stream,
+            _lend(_Loan(stream)),
             text.ReadOptions(
                 column_names=positions,
                 skip_rows=layout.skipped_lines,
@@ -326,7 +357,7 @@ def _text_blocks(path: PathLike, opener: Any, layout: Layout, encoding: str) -> 
             text.ParseOptions(
                 delimiter=layout.delimiter,
                 newlines_in_values=True,
-                invalid_row_handler=judge_ragged,
+                invalid_row_handler=_lend(judge_ragged),
             ),
             text.ConvertOptions(column_types=dict.fromkeys(positions, arrow.string())),
         )
