@@ -76,6 +76,9 @@ def speed_table(glosses):
 
     for run in RUNS:
         row("lists of {} words", [text.split() for text in documents(glosses, run)])
+    sets = [text.split() for text in documents(glosses[: len(glosses) // 4], 16)]
+    row("Python sets of {} words", list(map(set, sets)))
+    row("lists of {} words, made non-ASCII", [[f"é{word}" for word in words] for words in sets])
     texts = documents(glosses[: len(glosses) // 8], 4)
     sets = char_shingles(texts)
     row("lists of {} shingles", sets)

@@ -32,21 +32,35 @@ class TokenHash {
     static constexpr uint64_t kMasks[]{0, 0, UINT64_MAX, UINT64_MAX};
     const char* const mask = reinterpret_cast<const char*>(kMasks) + std::min(length, kBlock);
     const uint64_t low = word(last) & word(mask), high = word(last + 8) & word(mask + 8);
-    return finish(fold(low ^ keys_[0], high ^ state) + length);
+    return of_last_block(low, high, state, length);
   }
 
+  // The same hash, reading nothing outside the token.
   uint64_t of_bytes(std::string_view token) const {
-    if (token.size() >= kBlock) return of_padded(token.data(), token.size());
-    char padded[2 * kBlock]{};
-    std::ranges::copy(token, padded + kBlock);
-    return of_padded(padded + kBlock, token.size());
+    const char* const from = token.data();
+    const size_t length = token.size();
+    if (length >= kBlock) return of_padded(from, length);
+    // The piece at `at`, placed where it lies in the eight bytes that end at `end`.
+    const auto piece = [from]<class T>(T, size_t at, size_t end) {
+      return word<T>(from + at) << 8 * (8 + at - end);
+    };
+    uint64_t low = 0, high = 0;
+    if (length > 8) {
+      low = piece(uint64_t(), 0, length - 8), high = word(from + length - 8);
+    } else if (length >= 4) {
+      high = piece(uint32_t(), 0, length) | piece(uint32_t(), length - 4, length);
+    } else {
+      for (size_t at = 0; at < length; ++at) high |= piece(uint8_t(), at, length);
+    }
+    return of_last_block(low, high, keys_[1], length);
   }
 
  private:
   static constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
 
+  template <class T = uint64_t>
   static uint64_t word(const char* bytes) {
-    uint64_t value;
+    T value;
     std::memcpy(&value, bytes, sizeof value);
     return value;
   }
@@ -55,6 +69,9 @@ class TokenHash {
     return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
   }
   uint64_t finish(uint64_t bits) const { return fold(bits ^ keys_[2], kOdd); }
+  uint64_t of_last_block(uint64_t low, uint64_t high, uint64_t state, size_t length) const {
+    return finish(fold(low ^ keys_[0], high ^ state) + length);
+  }
 
   uint64_t keys_[3];
 };

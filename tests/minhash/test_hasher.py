@@ -27,6 +27,13 @@ def test_any_elements_match_the_oracle_however_often_they_repeat(simd_level, ele
     np.testing.assert_array_equal(signature, oracle.signature(elements, 40, seed))
 
 
+def test_strings_of_every_length_hash_as_their_utf8_does():
+    texts = [start + "abcdefg" * 5 for start in ("", "é")]
+    tokens = [text[:length] for text in texts for length in range(35)]
+    expected = [oracle.signature([token], 4) for token in tokens]
+    np.testing.assert_array_equal(sl.MinHasher(4).sign([[token] for token in tokens]), expected)
+
+
 def test_the_largest_signature_matches_the_oracle():
     signature = sl.MinHasher(16_384).sign([range(300)])[0]
     np.testing.assert_array_equal(signature, oracle.signature(range(300), 16_384))

@@ -77,7 +77,8 @@ class MinHasher:
         ndarray of uint32
             Of shape (n, size), or (size,) if `items` is itself one `str` or one `set`.
         """
-        threads = _as_threads(threads)
+        if threads is not None:
+            threads = _as_threads(threads)
         if type(items) is list:
             return self._signer.sign(items, threads)
         if isinstance(items, str | Set):
