@@ -101,6 +101,8 @@ def test_search_takes_filters_a_radius_and_the_indexs_own_rows(run):
     run("build rows.npy -o index --metric l2 --kind exact")
     Path("some.txt").write_text("5\n9\n")
     assert column(run("search index --like 9 --allow some.txt -k 999999999999"), "id") == [9, 5]
+    Path("none.txt").touch()
+    assert run("search index --like 9 --allow none.txt") == []
     assert len(run("search index --like 9 --exclude some.txt -k 60")) == 58
     distances = np.linalg.norm(ROWS[[4, 2], None] - ROWS, axis=2)
     expected = [

@@ -1,6 +1,7 @@
 """The files of vectors and ids that commands read, and the options that describe them."""
 
 import argparse
+import os
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -158,6 +159,8 @@ def read_ids(path: str) -> NDArray[np.int64]:
     if path.lower().endswith(".npy"):
         with reading(path), open(path, "rb") as stream:
             return integer_ids(np.lib.format.read_array(stream).ravel(), path)
+    if not os.path.getsize(path):
+        return np.empty(0, np.int64)
     with in_command_terms():
         table = read_table(path)
         return integer_ids(table.ids(0 if len(table.names) == 1 else "id"), path)
