@@ -46,6 +46,45 @@ std::string_view utf8(PyObject* text) {
   return hash.of_integer(value);
 }
 
+bool is_ascii_string(PyObject* element) {
+  return PyUnicode_CheckExact(element) && PyUnicode_IS_COMPACT_ASCII(element);
+}
+
+// Its characters follow its header, which serves as the padding.
+uint64_t hash_ascii(const TokenHash& hash, PyObject* string) {
+  const auto* const header = reinterpret_cast<PyASCIIObject*>(string);
+  return hash.of_padded(reinterpret_cast<const char*>(header + 1), header->length);
+}
+
+// Reads a set's table, since its iterator waits for each element's memory in turn. Gives up at an
+// element whose conversion could run Python code, and so change the set.
+bool hash_plain_set(const TokenHash hash, PyObject* object, size_t item,
+                    WorkList<uint64_t>& hashes) {
+  const auto* const set = reinterpret_cast<PySetObject*>(object);
+  uint64_t* const out = hashes.room_for(set->used + 1);
+  size_t count = 0;
+  for (const setentry& entry : std::span(set->table, set->mask + 1)) {
+    out[count] = reinterpret_cast<uintptr_t>(entry.key);
+    count += (entry.key != nullptr) & (entry.hash != -1);  // -1 marks a deleted entry
+  }
+  for (size_t i = 0; i < count; ++i) {
+    __builtin_prefetch(reinterpret_cast<char*>(out[i]));
+    __builtin_prefetch(reinterpret_cast<char*>(out[i]) + sizeof(PyASCIIObject));
+  }
+  for (size_t i = 0; i < count; ++i) {
+    auto* const element = reinterpret_cast<PyObject*>(out[i]);
+    if (is_ascii_string(element)) {
+      out[i] = hash_ascii(hash, element);
+    } else if (PyUnicode_Check(element) || PyBytes_Check(element) || PyLong_Check(element)) {
+      out[i] = hash_other(hash, element, item);
+    } else {
+      return false;
+    }
+  }
+  hashes.size += count;
+  return true;
+}
+
 // `elements` is a list or a tuple.
 void hash_sequence(const TokenHash hash, PyObject* elements, size_t item,
                    WorkList<uint64_t>& hashes) {
@@ -58,9 +97,8 @@ void hash_sequence(const TokenHash hash, PyObject* elements, size_t item,
     // pages on: further than the hardware looks.
     __builtin_prefetch(reinterpret_cast<char*>(element) + kBytesAhead);
     __builtin_prefetch(objects[std::min(i + kElementsAhead, count - 1)]);
-    if (PyUnicode_CheckExact(element) && PyUnicode_IS_COMPACT_ASCII(element)) [[likely]] {
-      const auto* const header = reinterpret_cast<PyASCIIObject*>(element);
-      out[i] = hash.of_padded(reinterpret_cast<const char*>(header + 1), header->length);
+    if (is_ascii_string(element)) [[likely]] {
+      out[i] = hash_ascii(hash, element);
       continue;
     }
     out[i] = hash_other(hash, element, item);
@@ -87,6 +125,7 @@ bool is_integer_vector(py::handle object) {
 }
 
 void read_set(const TokenHash& hash, py::handle set, size_t item, WorkList<uint64_t>& hashes) {
+  if (PyAnySet_CheckExact(set.ptr()) && hash_plain_set(hash, set.ptr(), item, hashes)) return;
   if (PyList_CheckExact(set.ptr()) || PyTuple_CheckExact(set.ptr())) {
     hash_sequence(hash, set.ptr(), item, hashes);
   } else if (is_integer_vector(set)) {

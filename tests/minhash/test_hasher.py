@@ -27,6 +27,15 @@ def test_any_elements_match_the_oracle_however_often_they_repeat(simd_level, ele
     np.testing.assert_array_equal(signature, oracle.signature(elements, 40, seed))
 
 
+@given(st.sets(ELEMENTS), st.sets(ELEMENTS), st.booleans())
+def test_a_set_that_has_lost_elements_is_read_as_its_list_is(elements, lost, with_numpy):
+    elements = elements | lost | ({np.int8(5)} if with_numpy else set())
+    for element in lost:
+        elements.discard(element)
+    signatures = sl.MinHasher().sign([elements, frozenset(elements), list(elements)])
+    assert (signatures == signatures[2]).all()
+
+
 def test_strings_of_every_length_hash_as_their_utf8_does():
     texts = [start + "abcdefg" * 5 for start in ("", "é")]
     tokens = [text[:length] for text in texts for length in range(35)]
