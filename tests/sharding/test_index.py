@@ -1,4 +1,5 @@
 import os
+import pickle
 import shutil
 import signal
 import time
@@ -119,6 +120,14 @@ def test_mistakes_are_named_and_change_nothing(client, tmp_path):
     with pytest.raises(RuntimeError, match="has changed"):
         stale.add(da.ones((3, 6)))
     assert len(ShardedIndex(client, tmp_path)) == 903
+
+
+def test_a_shard_moves_between_workers_as_its_path(client, tmp_path):
+    sharded = build(client, tmp_path)
+    assert len(pickle.dumps(sharded._shards[0].result())) < 1000
+    client.replicate(sharded._shards)
+    for _ in range(3):
+        np.testing.assert_array_equal(sharded.search(QUERIES), exact(ROWS).search(QUERIES))
 
 
 def test_an_empty_index_pads(client, tmp_path):
