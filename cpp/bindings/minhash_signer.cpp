@@ -31,7 +31,9 @@ std::string_view utf8(PyObject* text) {
   if (PyBytes_Check(element)) {  // its header is the padding
     return hash.of_padded(PyBytes_AS_STRING(element), PyBytes_GET_SIZE(element));
   }
-  if (!PyIndex_Check(element) || PyBool_Check(element)) {
+  // A mask would read as the set {0, 1}. NumPy 1 lets its booleans pass for integers too.
+  if (!PyIndex_Check(element) || PyBool_Check(element) ||
+      (!PyLong_Check(element) && !std::strcmp(Py_TYPE(element)->tp_name, "numpy.bool_"))) {
     refuse(item, " must hold integers, strings or bytes, not ", element);
   }
   const auto held = py::reinterpret_borrow<py::object>(element);
