@@ -52,10 +52,9 @@ def row_costs(folder, path):
         index.save(file := folder / "shard")
         opening = median_ms(partial(sl.load, file, mmap=True), 3) * 1e6
         search = partial(sl.load(file, mmap=True).search, queries, threads=1)
-        per_row = f"{file.stat().st_size / count:.0f} | {build / count * 1e6:.1f}"
-        per_query = median_ms(search, 3) * 1e3 / len(queries)
-        print(f"| {count:,} | {small} | {per_row} | {opening / count:.0f} | {per_query:.1f}", end="")
-        print(f" | {workload.recall(search().ids):.3f} |")
+        costs = f"{file.stat().st_size / count:.0f} | {build / count * 1e6:.1f}"
+        costs += f" | {opening / count:.0f} | {median_ms(search, 3) * 1e3 / len(queries):.1f}"
+        print(f"| {count:,} | {small} | {costs} | {workload.recall(search().ids):.3f} |")
 
 
 if __name__ == "__main__":
