@@ -42,6 +42,7 @@ __all__ = [
 _SUBPACKAGES: set[str] = {
     "bench",
     "cli",
+    "compat",
     "feedback",
     "io",
     "metrics",

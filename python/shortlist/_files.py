@@ -29,6 +29,10 @@ _DIGITS = 8
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a ZIP member: the lengths of its name and extra field
 _ZIP64_FIELD = 20
 _PADDING_FIELD = struct.Struct("<HH")
+_CONVERTERS = (  # all three are named, since hnswlib's and annoy's files have no signature
+    ". If faiss, hnswlib or annoy wrote it, open it with that library and pass the index to "
+    "shortlist.compat.from_faiss, from_hnswlib or from_annoy"
+)
 
 
 class FileFormatError(ValueError):
@@ -67,7 +71,8 @@ def read(file: File, kinds: Collection[str], *, mmap: bool = False) -> Stored:
     content = _content(file, mmap)
     name = repr(os.fspath(file)) if isinstance(file, str | os.PathLike) else "the file"
     if content[:2].tobytes() != b"PK":
-        raise FileFormatError(f"{name} is not a shortlist file")
+        advice = _CONVERTERS if any("Index" in kind for kind in kinds) else ""
+        raise FileFormatError(f"{name} is not a shortlist file{advice}")
     if content[-_DIGITS:].tobytes() != _checksum(content):
         raise FileFormatError(f"{name} is damaged, cut short or not shortlist's: wrong checksum")
     with interpreting(name):

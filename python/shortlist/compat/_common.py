@@ -1,0 +1,75 @@
+"""What the adapters share: refusing what they lack, and saving an index with their own state."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortlist import _files
+from shortlist.index import BaseIndex
+from shortlist.index._kinds import KINDS
+
+State = tuple[dict[str, Any], dict[str, NDArray[Any]]]
+_PREFIX = "index/"
+
+
+class UnsupportedError(NotImplementedError):
+    """The original library offers this, and the adapter does not."""
+
+
+class _UnsupportedAttributeError(UnsupportedError, AttributeError):
+    """Lets `hasattr` probe for features."""
+
+
+class _MissingFileError(FileNotFoundError, RuntimeError):
+    """Callers of faiss and hnswlib catch RuntimeError to learn that there is no index yet."""
+
+
+def unsupported(what: str, advice: str = "see docs/migrating.md") -> UnsupportedError:
+    return UnsupportedError(f"{what} is not supported by shortlist.compat: {advice}")
+
+
+def refuse_attribute(owner: str, name: str) -> NoReturn:
+    raise _UnsupportedAttributeError(*unsupported(f"{owner}.{name}").args)
+
+
+def as_threads(count: int) -> int | None:
+    """Translate the convention in which -1 stands for every CPU."""
+    return count if count > 0 else None
+
+
+def ids_of(index: BaseIndex) -> NDArray[np.int64]:
+    return index.ids() if len(index) else np.empty(0, np.int64)
+
+
+def normalize(rows: NDArray[np.float32]) -> None:
+    """Scale each row to length 1, in place. Zero rows stay as they are."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+    lengths[lengths == 0] = 1
+    rows /= lengths[:, None]
+
+
+def pack(index: BaseIndex, settings: dict[str, Any], **arrays: NDArray[Any]) -> State:
+    """Put an adapter's own settings and arrays beside those of its index."""
+    index_settings, index_arrays = index._state()
+    arrays |= {_PREFIX + name: array for name, array in index_arrays.items()}
+    return {**settings, "index": {"kind": index._KIND, "settings": index_settings}}, arrays
+
+
+def unpack(settings: dict[str, Any], arrays: _files.Arrays, dim: int, metric: str) -> BaseIndex:
+    """Return the index that `pack` stored, which must have this dimension and metric."""
+    own = {name[len(_PREFIX) :]: arrays[name] for name in arrays if name.startswith(_PREFIX)}
+    index = KINDS[settings["index"]["kind"]]._from_state(settings["index"]["settings"], own)
+    if (index.dim, index.metric) != (dim, metric):
+        raise _files.FileFormatError(
+            f"the file has dimension {index.dim} and metric {index.metric!r}, "
+            f"but this index was made for {dim} and {metric!r}"
+        )
+    return index
+
+
+def read(file: _files.File, kind: str, *, mmap: bool = False) -> State:
+    try:
+        return _files.read(file, [kind], mmap=mmap)[1:]
+    except FileNotFoundError as error:
+        raise _MissingFileError(error.errno, error.strerror, error.filename) from None

@@ -1,0 +1,42 @@
+"""How hard to search, for each library's measure of effort.
+
+`nprobe`, `ef` and `search_k` fix an effort, and the recall follows from the data. So they become
+`probes`, which behaves alike: one `recall` high enough for easy data would be slower than the
+original on hard data. The rules err towards recall; benchmarks/compare_drop_in.py checks them.
+They are cached, being on a query's path.
+"""
+
+import math
+from functools import lru_cache
+
+from shortlist._arrays import as_count
+
+Effort = tuple[float | None, int | None]  # `recall` and `probes`, as `search` takes them
+
+
+# A smaller index has fewer buckets, and needs fewer probes. A larger one has fuller buckets.
+_LARGE = 250_000
+
+
+@lru_cache(maxsize=1024)
+def for_nprobe(nprobe: int, nlist: int, rows: int) -> Effort:
+    """A longer list stands for more buckets. Probing every list is exact."""
+    if nprobe >= nlist:
+        return 1.0, None
+    return None, 6 + math.ceil(nprobe * (min(rows, _LARGE) / nlist) ** 0.75 / 8)
+
+
+@lru_cache(maxsize=1024)
+def for_ef(ef: int, links: int, rows: int, k: int) -> Effort:
+    """`links` is the graph's M. A graph search keeps at least `k` candidates."""
+    each = 3 * math.sqrt(max(links, 8) / 16) * min(rows / _LARGE, 1) ** 0.25
+    return None, 1 + int(each * max(ef, as_count(k, "k")))
+
+
+@lru_cache(maxsize=1024)
+def for_search_k(search_k: int, trees: int, rows: int, k: int) -> Effort:
+    """annoy inspects a whole leaf at the least. Inspecting every row of every tree is exact."""
+    search_k = trees * k if search_k == -1 else as_count(search_k, "search_k", least=0)
+    if search_k >= trees * rows:
+        return 1.0, None
+    return None, int(12 + search_k // 50)

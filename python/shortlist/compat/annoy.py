@@ -1,0 +1,215 @@
+"""annoy's interface. Items wait in a dictionary until `build` adds them all at once."""
+
+import math
+import os
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shortlist import _files
+from shortlist._arrays import as_count, as_floats
+from shortlist.compat import _common
+from shortlist.compat._dials import for_search_k
+from shortlist.index import BaseIndex, ExactIndex, Index
+
+__all__ = ["AnnoyIndex"]
+
+_KIND = "annoy.AnnoyIndex"
+_METRICS = {"angular": "cosine", "euclidean": "l2", "dot": "ip"}
+_Path = str | os.PathLike[str]
+
+
+class AnnoyIndex:
+    """Stands in for ``annoy.AnnoyIndex``, on `shortlist.Index`.
+
+    Parameters
+    ----------
+    f : int
+        The dimension.
+    metric : {"angular", "euclidean", "dot"}
+        Distances are sqrt(2 - 2 cosine), Euclidean, and the inner product, largest first.
+
+    Examples
+    --------
+    >>> from shortlist.compat.annoy import AnnoyIndex
+    >>> index = AnnoyIndex(2, "angular")
+    >>> index.add_item(0, [1, 0])
+    >>> index.add_item(1, [-3, 0])
+    >>> index.build(10)
+    True
+    >>> index.get_nns_by_item(0, 5, include_distances=True)
+    ([0, 1], [0.0, 2.0])
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "_index",
+        "_items",
+        "_metric",
+        "_path",
+        "_pending",
+        "_rows",
+        "_trees",
+    )
+
+    def __init__(self, f: int, metric: str = "angular") -> None:
+        if metric in ("manhattan", "hamming"):
+            raise _common.unsupported(f"the {metric} metric", "use angular, euclidean or dot")
+        if metric not in _METRICS:
+            raise ValueError(f"metric must be 'angular', 'euclidean' or 'dot', not {metric!r}")
+        self._metric = metric
+        self._use(Index(f, _METRICS[metric]), 0)
+
+    def _use(self, index: BaseIndex, trees: int) -> None:
+        """Start afresh from `index`. It counts as built if there are `trees`."""
+        self._index, self._trees, self._rows = index, trees, len(index)
+        self._items = int(_common.ids_of(index).max(initial=-1)) + 1
+        self._pending: dict[int, NDArray[np.float32]] = {}
+        self._path: _Path | None = None
+
+    @property
+    def f(self) -> int:
+        return self._index.dim
+
+    def add_item(self, i: int, vector: ArrayLike) -> None:
+        """Add or replace item `i`. Gaps between items cost no memory."""
+        if self._trees:
+            raise RuntimeError("You can't add an item to a built or loaded index: call unbuild")
+        item, row = _as_item(i), self._as_row(vector)
+        if not np.isfinite(row).all():
+            raise ValueError(f"item {item} has a NaN or an infinity")
+        self._pending[item] = row.copy()
+        self._items = max(self._items, item + 1)
+
+    def build(self, n_trees: int, n_jobs: int = -1) -> bool:
+        """Index the items. More trees raise the default `search_k`, and cost nothing here."""
+        if self._trees:
+            raise RuntimeError("You can't build a built or loaded index: call unbuild")
+        # At -1, annoy adds trees until they take as much memory as the items.
+        trees = self.f // 3 + 1 if n_trees == -1 else as_count(n_trees, "n_trees")
+        index = Index(self.f, self._index.metric)
+        rows = np.array(list(self._pending.values()), np.float32)
+        index.add(rows, list(self._pending), threads=_common.as_threads(n_jobs))
+        if self._path is not None:
+            _write(self._path, index, trees)
+        self._use(index, trees)
+        return True
+
+    def unbuild(self) -> bool:
+        """Allow `add_item` again."""
+        if self._trees:
+            ids = _common.ids_of(self._index)
+            self._pending = dict(zip(ids.tolist(), self._index.get(ids), strict=True))
+            self._index, self._trees, self._rows = Index(self.f, self._index.metric), 0, 0
+        return True
+
+    def get_nns_by_vector(
+        self, vector: ArrayLike, n: int, search_k: int = -1, include_distances: bool = False
+    ) -> Any:
+        """Return a list of the `n` nearest items, or that and a list of their distances."""
+        if not 0 < n <= self._rows:
+            self._require_built()
+            n = min(as_count(n, "n", least=0), self._rows)
+            if n == 0:
+                return ([], []) if include_distances else []
+        recall, probes = for_search_k(search_k, self._trees, self._rows, n)
+        try:
+            ids, distances = self._index.search(vector, n, recall=recall, probes=probes)
+        except ValueError:
+            self._as_row(vector)
+            raise
+        if ids.ndim != 1:
+            self._as_row(vector)
+        if include_distances:
+            return ids.tolist(), self._translate(distances)
+        return ids.tolist()
+
+    def get_nns_by_item(
+        self, i: int, n: int, search_k: int = -1, include_distances: bool = False
+    ) -> Any:
+        """Like `get_nns_by_vector`, with item `i` as the query."""
+        return self.get_nns_by_vector(self._row(i), n, search_k, include_distances)
+
+    def get_item_vector(self, i: int) -> list[float]:
+        """Return item `i`; zeros if it is in a gap between items."""
+        return self._row(i).tolist()
+
+    def get_distance(self, i: int, j: int) -> float:
+        pair = ExactIndex(self.f, self._index.metric)
+        pair.add(self._row(i))
+        return self._translate(pair.search(self._row(j), 1).distances)[0]
+
+    def get_n_items(self) -> int:
+        """Return the largest item's number, plus one."""
+        return self._items
+
+    def get_n_trees(self) -> int:
+        return self._trees
+
+    def save(self, fn: _Path, prefault: bool = False) -> bool:
+        """Write the index atomically, in shortlist's format."""
+        self._require_built()
+        _write(fn, self._index, self._trees)
+        return True
+
+    def load(self, fn: _Path, prefault: bool = False) -> bool:
+        """Map what `save` wrote. For a file of annoy's own, see `from_annoy`."""
+        settings, arrays = _common.read(fn, _KIND, mmap=True)
+        with _files.interpreting():
+            index = _common.unpack(settings, arrays, self.f, self._index.metric)
+            self._use(index, as_count(settings["trees"], "trees"))
+        return True
+
+    def unload(self) -> bool:
+        self._use(Index(self.f, self._index.metric), 0)
+        return True
+
+    def on_disk_build(self, fn: _Path) -> bool:
+        """Have `build` save the index to `fn`. It is still built in memory."""
+        self._path = fn
+        return True
+
+    def set_seed(self, seed: int) -> None:
+        """Do nothing: the same items always give the same index."""
+
+    def verbose(self, v: bool) -> bool:
+        """Do nothing: a long build shows its progress on a terminal anyway."""
+        return True
+
+    def _require_built(self) -> None:
+        if not self._trees:
+            raise RuntimeError("the index hasn't been built: call build or load first")
+
+    def _as_row(self, vector: ArrayLike) -> NDArray[np.float32]:
+        row = as_floats(vector, "vector", ndim=1)
+        if len(row) != self.f:
+            raise IndexError(f"Vector has wrong length (expected {self.f}, got {len(row)})")
+        return row
+
+    def _row(self, i: int) -> NDArray[np.float32]:
+        item = _as_item(i)
+        if item >= self._items:
+            raise IndexError(f"Item index {item} is larger than the largest, {self._items - 1}")
+        if item in self._index:
+            return self._index.get(item)
+        return self._pending.get(item, np.zeros(self.f, np.float32))
+
+    def _translate(self, distances: NDArray[np.float32]) -> list[float]:
+        if self._metric == "angular":
+            return [math.sqrt(2 * distance) for distance in distances.tolist()]
+        return (-distances if self._metric == "dot" else distances).tolist()
+
+
+def _as_item(i: int) -> int:
+    if i < 0:
+        raise IndexError(f"Item index can not be negative: {i}")
+    return as_count(i, "i", least=0, most=2**63 - 1)
+
+
+def _write(path: _Path, index: BaseIndex, trees: int) -> None:
+    _files.write(path, _KIND, *_common.pack(index, {"trees": trees}))
+
+
+def __getattr__(name: str) -> NoReturn:
+    _common.refuse_attribute("annoy", name)

@@ -1,0 +1,315 @@
+"""hnswlib's interface. A label is the row's id in the index underneath."""
+
+import io
+import threading
+from collections.abc import Callable
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shortlist import _files, index
+from shortlist._arrays import as_count, require_finite
+from shortlist._runtime import available_cpus
+from shortlist.compat import _common
+from shortlist.compat._dials import for_ef
+from shortlist.index._filters import Ids, as_ids
+
+__all__ = ["BFIndex", "Index"]
+
+_LABEL = np.dtype(np.uint64)
+_ONE = np.ones((), np.float32)
+_SAVED = ("M", "ef_construction", "ef", "max_elements", "added", "replaces")
+_Found = tuple[NDArray[np.int64], NDArray[np.float32]]
+
+
+class Index:
+    """Stands in for ``hnswlib.Index``, on `shortlist.Index`.
+
+    Parameters
+    ----------
+    space : {"l2", "ip", "cosine"}
+        Distances are squared Euclidean, 1 - inner product, and 1 - cosine.
+    dim : int
+
+    Examples
+    --------
+    >>> from shortlist.compat import hnswlib
+    >>> index = hnswlib.Index("l2", 2)
+    >>> index.init_index(max_elements=10)
+    >>> index.add_items([[0, 0], [3, 4]], ids=[7, 8])
+    >>> index.knn_query([0, 0], k=2)
+    (array([[7, 8]], dtype=uint64), array([[ 0., 25.]], dtype=float32))
+    """
+
+    __slots__ = (
+        "_M",
+        "__weakref__",
+        "_added",
+        "_changing",
+        "_deleted",
+        "_ef",
+        "_ef_construction",
+        "_index",
+        "_max_elements",
+        "_replaces",
+        "_space",
+        "_threads",
+    )
+    _KIND: ClassVar[str] = "hnswlib.Index"
+    _ENGINE: ClassVar[type[index.BaseIndex]] = index.Index
+
+    def __init__(self, space: str, dim: int) -> None:
+        if space not in ("l2", "ip", "cosine"):
+            raise RuntimeError(f"space must be 'l2', 'ip' or 'cosine', not {space!r}")
+        self._space = space
+        self._index = self._ENGINE(dim, space)
+        # Rows marked as deleted leave the index, and wait here in case they are unmarked.
+        self._deleted: dict[int, NDArray[np.float32]] = {}
+        self._M = self._ef_construction = self._max_elements = self._added = 0
+        self._ef, self._replaces = 10, False
+        self._threads: int | None = None
+        self._changing = threading.Lock()
+
+    def init_index(
+        self,
+        max_elements: int,
+        M: int = 16,
+        ef_construction: int = 200,
+        random_seed: int = 100,
+        allow_replace_deleted: bool = False,
+    ) -> None:
+        """Set the capacity. A larger `M` raises the recall that each `ef` stands for."""
+        if self._M:
+            raise RuntimeError("The index is already initiated.")
+        self._max_elements, self._ef_construction, self._M = (
+            as_count(max_elements, "max_elements", least=0),
+            as_count(ef_construction, "ef_construction"),
+            as_count(M, "M"),
+        )
+        self._replaces = bool(allow_replace_deleted)
+
+    def add_items(
+        self,
+        data: ArrayLike,
+        ids: Ids | None = None,
+        num_threads: int = -1,
+        replace_deleted: bool = False,
+    ) -> None:
+        """Add rows, replacing any with the same labels. If it fails, it adds none."""
+        if not self._M:
+            raise RuntimeError("call init_index or load_index before add_items")
+        if replace_deleted and not self._replaces:
+            raise RuntimeError("replace_deleted needs allow_replace_deleted=True in init_index")
+        rows = self._index._as_rows(data, "data").reshape(-1, self.dim)
+        given = len(rows)
+        with self._changing:
+            labels = np.arange(given) + self._added if ids is None else as_ids(ids, "ids").ravel()
+            if len(labels) != given:
+                raise ValueError(f"data has {given} rows, but there are {len(labels)} ids")
+            last = dict(zip(labels.tolist(), range(given), strict=True))
+            if len(last) < given:
+                require_finite(rows, "data")  # while rows have the caller's numbers
+                rows, labels = rows[list(last.values())], np.array(list(last))
+            revived = last.keys() & self._deleted.keys()
+            present = sum(map(self._index.__contains__, last)) if len(self._index) else 0
+            new = len(last) - len(revived) - present
+            reused = min(new, len(self._deleted) - len(revived)) if replace_deleted else 0
+            if self.element_count + new - reused > self._max_elements:
+                raise RuntimeError(
+                    "The number of elements exceeds the specified limit "
+                    f"of {self._max_elements}: call resize_index"
+                )
+            threads = num_threads if num_threads > 0 else self._threads
+            self._index.upsert(rows, labels, threads=threads)
+            for label in revived:
+                del self._deleted[label]
+            for _ in range(reused):
+                self._deleted.popitem()
+            self._added += given
+
+    def knn_query(
+        self,
+        data: ArrayLike,
+        k: int = 1,
+        num_threads: int = -1,
+        filter: Callable[[int], bool] | None = None,
+    ) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
+        """Return the labels and distances of each query's `k` nearest rows that pass `filter`."""
+        queries = data if type(data) is np.ndarray else self._index._as_rows(data, "data")
+        if queries.ndim == 1:
+            queries = queries[None]
+        if k == 0:
+            return np.empty((len(queries), 0), _LABEL), np.empty((len(queries), 0), np.float32)
+        # The count of rows ever added is at hand, and errs towards recall.
+        recall, probes = for_ef(self._ef, self._M, self._added, k)
+        threads = num_threads if num_threads > 0 else self._threads
+        if filter is None:
+            ids, distances = self._index.search(
+                queries, k, recall=recall, probes=probes, threads=threads
+            )
+        else:
+            ids, distances = self._filtered(
+                queries, k, filter, recall=recall, probes=probes, threads=threads
+            )
+        if ids.size and ids.item(-1) < 0:
+            raise RuntimeError(
+                "Cannot return the results in a contiguous 2D array: "
+                f"k is {k}, but only {np.count_nonzero(ids[-1] >= 0)} elements are eligible"
+            )
+        if self._space == "l2":
+            np.square(distances, distances)
+        elif self._space == "ip":
+            np.add(distances, _ONE, distances)
+        return ids.view(_LABEL), distances
+
+    def _filtered(
+        self, queries: NDArray[Any], k: int, admits: Callable[[int], bool], **options: Any
+    ) -> _Found:
+        """Ask `admits` about the nearest rows only, while that takes fewer calls than all rows."""
+        wanted = 4 * k
+        while 0 < 8 * wanted * len(queries) < len(self._index):
+            ids, distances = self._index.search(queries, wanted, **options)
+            passed = np.fromiter(map(admits, ids.ravel().tolist()), bool).reshape(ids.shape)
+            if passed.sum(axis=1).min() >= k:
+                first = passed & (passed.cumsum(axis=1) <= k)
+                return ids[first].reshape(-1, k), distances[first].reshape(-1, k)
+            wanted *= 4
+        allowed = np.fromiter(filter(admits, _common.ids_of(self._index).tolist()), np.int64)
+        return self._index.search(queries, k, allow=allowed, **options)
+
+    def mark_deleted(self, label: int) -> None:
+        """Leave a row out of searches. It still counts as an element."""
+        with self._changing:
+            if label in self._deleted:
+                raise RuntimeError(f"The element with label {label} is already deleted")
+            row = self._get([label])[0]
+            self._index.remove(label, threads=self._threads)
+            self._deleted[int(label)] = row
+
+    def unmark_deleted(self, label: int) -> None:
+        """Undo `mark_deleted`."""
+        with self._changing:
+            if label not in self._deleted:
+                self._get([label])
+                raise RuntimeError(f"The element with label {label} is not deleted")
+            self._index.add(self._deleted[label], label, threads=self._threads)
+            del self._deleted[label]
+
+    def get_items(self, ids: Ids | None = None, return_type: str = "numpy") -> Any:
+        """Return the rows with these labels; under cosine, at length 1."""
+        if return_type not in ("numpy", "list"):
+            raise ValueError(f"return_type must be 'numpy' or 'list', not {return_type!r}")
+        rows = self._get([] if ids is None else ids)
+        if self._space == "cosine":
+            _common.normalize(rows)
+        return rows if return_type == "numpy" else rows.tolist()
+
+    def _get(self, ids: Ids) -> NDArray[np.float32]:
+        try:
+            return self._index.get(as_ids(ids, "ids", (1,)))
+        except KeyError as error:
+            raise RuntimeError(f"Label not found: {error.args[0]}") from None
+
+    def get_ids_list(self) -> list[int]:
+        """Return every label, those marked as deleted included."""
+        with self._changing:
+            return [*_common.ids_of(self._index).tolist(), *self._deleted]
+
+    def resize_index(self, new_size: int) -> None:
+        """Change the capacity. Memory follows the rows, so this costs nothing."""
+        if as_count(new_size, "new_size", least=0) < self.element_count:
+            raise RuntimeError(f"Cannot resize to {new_size}: {self.element_count} elements exist")
+        self._max_elements = int(new_size)
+
+    def set_ef(self, ef: int) -> None:
+        """Trade speed for recall."""
+        self._ef = as_count(ef, "ef", least=0)
+
+    def set_num_threads(self, num_threads: int) -> None:
+        self._threads = _common.as_threads(as_count(num_threads, "num_threads", least=-1))
+
+    def get_current_count(self) -> int:
+        """Count the elements, those marked as deleted included."""
+        return len(self._index) + len(self._deleted)
+
+    def get_max_elements(self) -> int:
+        return self._max_elements
+
+    space = property(lambda self: self._space)
+    dim = property(lambda self: self._index.dim)
+    M = property(lambda self: self._M)
+    ef_construction = property(lambda self: self._ef_construction)
+    ef = property(lambda self: self._ef, set_ef)
+    num_threads = property(lambda self: self._threads or available_cpus(), set_num_threads)
+    element_count = property(get_current_count)
+    max_elements = property(get_max_elements)
+
+    def save_index(self, path_to_index: _files.File) -> None:
+        """Write the index atomically, in shortlist's format."""
+        with self._changing:
+            state = _common.pack(
+                self._index,
+                {name: getattr(self, f"_{name}") for name in _SAVED},
+                deleted_labels=np.array(list(self._deleted), np.int64),
+                deleted_rows=np.array(list(self._deleted.values()), np.float32),
+            )
+        _files.write(path_to_index, self._KIND, *state)
+
+    def load_index(
+        self, path_to_index: _files.File, max_elements: int = 0, allow_replace_deleted: bool = False
+    ) -> None:
+        """Open what `save_index` wrote. For a file of hnswlib's own, see `from_hnswlib`."""
+        max_elements = as_count(max_elements, "max_elements", least=0)
+        self._load(path_to_index)
+        self._replaces = bool(allow_replace_deleted)
+        if max_elements and max_elements >= self.element_count:
+            self._max_elements = max_elements
+
+    def _load(self, file: _files.File) -> None:
+        settings, arrays = _common.read(file, self._KIND)
+        with _files.interpreting():
+            loaded = _common.unpack(settings, arrays, self.dim, self._space)
+            rows = arrays["deleted_rows"].reshape(-1, self.dim)
+            deleted = dict(zip(arrays["deleted_labels"].tolist(), rows, strict=True))
+            counts = {name: as_count(int(settings[name]), name, least=0) for name in _SAVED}
+        with self._changing:
+            self._index, self._deleted = loaded, deleted
+            for name, value in counts.items():
+                setattr(self, f"_{name}", value)
+
+    def __getstate__(self) -> bytes:
+        content = io.BytesIO()
+        self.save_index(content)
+        return content.getvalue()
+
+    def __setstate__(self, content: bytes) -> None:
+        self._load(io.BytesIO(content))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._space, self.dim), self.__getstate__()
+
+    def index_file_size(self) -> int:
+        """Return the bytes that `save_index` would write, by writing them to memory."""
+        return len(self.__getstate__())
+
+    def __repr__(self) -> str:
+        return f"<shortlist.compat.{self._KIND}(space={self._space!r}, dim={self.dim})>"
+
+
+class BFIndex(Index):
+    """Stands in for ``hnswlib.BFIndex``, on `shortlist.ExactIndex`."""
+
+    __slots__ = ()
+    _KIND = "hnswlib.BFIndex"
+    _ENGINE = index.ExactIndex
+
+    def delete_vector(self, label: int) -> None:
+        """Remove a row for good, if it is there."""
+        with self._changing:
+            if label in self._index:
+                self._index.remove(label, threads=self._threads)
+
+
+def __getattr__(name: str) -> NoReturn:
+    _common.refuse_attribute("hnswlib", name)
