@@ -19,3 +19,9 @@ inline float& knob_ref(const char* n, float d) {
   }())
 inline double stats_[16];
 #define STAT(i, v) (stats_[i] += (v))
+#ifdef __x86_64__
+inline thread_local unsigned long long tick_;
+#define LAP(i) if (KNOB(T, 0)) { auto n_ = __builtin_ia32_rdtsc(); if (i) stats_[i] += n_ - tick_; tick_ = n_; }
+#else
+#define LAP(i)
+#endif

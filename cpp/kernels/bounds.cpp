@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "kernels/loops.hpp"
+#include "index/tmp_knob.hpp"
 #include "kernels/panel_tile.hpp"
 
 namespace shortlist {
@@ -38,12 +39,12 @@ struct RowProducts {
 };
 
 // Calls `take(i, products)` for rows i to i + kLanes. Lanes past the last row hold leftovers.
-template <class Take>
+template < class Take>
 [[gnu::always_inline]] inline void multiply_rows(const CodedQuery query, const Codes codes,
                                                  const Slots rows, Take take) {
   // Sums are gathered for many rows before any is read back, so that the stores have landed.
   constexpr size_t kBatch = 64;
-  const size_t bytes = record_size(codes.dim), ahead = kPrefetchBytes / (bytes + kCacheLine) + 1;
+  const size_t bytes = record_size(codes.dim), ahead = size_t(KNOB(PC, 5120)) / (bytes + kCacheLine) + 1;
   const auto* const weights = reinterpret_cast<const uint8_t*>(query.weights);
   Ints sums[kBatch];
   alignas(Floats) float scales[kBatch], squares[kBatch], errors[kBatch];
@@ -51,7 +52,7 @@ template <class Take>
     Ints sum(0);
     size_t at = 0;
     do {
-      if (prefetch_distance) __builtin_prefetch(record + at + prefetch_distance);
+      if (prefetch_distance) prefetch(record + at + prefetch_distance);
       for (const size_t end = at + kCacheLine; at < end; at += simd::Bytes::size) {
         sum = simd::dot_accumulate(sum, simd::load(record + at), simd::load(weights + at));
       }
@@ -61,7 +62,8 @@ template <class Take>
   };
 
   const uint32_t* const list = rows.list ? rows.list + rows.first : nullptr;
-  for (size_t i = 0; list && i < std::min(ahead, rows.count); ++i) prefetch(codes[list[i]], bytes);
+  if (KNOB(TC, 1)) for (size_t i = 0; list && i < std::min<size_t>(24, rows.count); ++i) prefetch(codes[list[i]]);
+for (size_t i = 0; list && i < std::min(ahead, rows.count); ++i) prefetch(codes[list[i]], bytes);
   for (size_t first = 0; first < rows.count; first += kBatch) {
     const size_t count = std::min(kBatch, rows.count - first);
     if (list) {
@@ -88,8 +90,7 @@ template <class Take>
 template <simd::Level>
 void code_products(const CodedQuery& query, Codes codes, Slots rows, float* products,
                    float* costs) {
-  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) {
-    row.products.store_unaligned(products + i);
+  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) { row.products.store_unaligned(products + i);
     row.costs.store_unaligned(costs + i);
   });
 }
@@ -100,8 +101,7 @@ size_t bound_costs(const CodedQuery& query, Codes codes, Slots rows, float limit
   const bool inner_product = query.inner_product;
   const float caution = query.caution;
   size_t kept = 0;
-  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) {
-    const Floats reach = margin(inner_product, row.costs, own, row.lengths, caution);
+  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) { const Floats reach = margin(inner_product, row.costs, own, row.lengths, caution);
     const size_t count = std::min(kLanes, rows.count - i);
     const uint32_t mask = (row.costs - reach <= limit).mask() & ((1u << count) - 1);
     const auto* const listed = reinterpret_cast<const float*>(rows.list);

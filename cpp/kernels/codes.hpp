@@ -7,11 +7,12 @@
 #include <cstring>
 #include <span>
 
+#include "runtime/prefetch.hpp"
 #include "simd/level.hpp"
 
 namespace shortlist {
 
-inline constexpr size_t kCacheLine = 64;
+
 
 // Beyond this, a sum of squares could overflow float32.
 inline constexpr float kLargestValue = 1e15f;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/loops.hpp"
+#include "index/tmp_knob.hpp"
 
 namespace shortlist {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 using simd::Floats;
 
 template <class Term>
-float sum_of(std::span<const float> query, const float* row, Term add_term) {
+[[gnu::always_inline]] inline float sum_of(std::span<const float> query, const float* row, Term add_term) {
   Floats sum(0), other(0);  // in turn, to halve the chain of dependent additions
   for_each_vector(query.size(), [&](size_t at, auto load) {
     sum = add_term(load(query.data() + at), load(row + at), sum);
@@ -50,9 +51,14 @@ float distance(Metric metric, std::span<const float> query, ScaledRow row) {
 template <simd::Level>
 void exact_distances(Metric metric, std::span<const float> query, std::span<const ScaledRow> rows,
                      float* distances) {
-  for_each_prefetched(
-      rows.size(), query.size_bytes(), [&](size_t i) { return rows[i].values; },
-      [&](size_t i) { distances[i] = distance(metric, query, rows[i]); });
+  const size_t bytes = query.size_bytes(), ahead = size_t(KNOB(PF, 5120)) / bytes + 1;
+  if (KNOB(TF, 1)) for (const ScaledRow& row : rows.first(std::min<size_t>(rows.size(), 16))) prefetch(row.values), prefetch(row.values + query.size() - 1);
+for (size_t i = 0, asked = 0; i < rows.size(); ++i) {
+    for (; asked < std::min(i + ahead + 1, rows.size()); ++asked) {
+       prefetch(rows[asked].values, bytes);
+    }
+    distances[i] = distance(metric, query, rows[i]);
+  }
 }
 
 SHORTLIST_INSTANTIATE(exact_distances);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/loops.hpp"
+#include "index/tmp_knob.hpp"
 #include "simd/bytes.hpp"
 
 namespace shortlist {
@@ -106,7 +107,7 @@ size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<const R
   const uint8_t* const table = tables.entries;
   const Floats step(tables.step);
   Scout scout(blocks, size, runs);
-  for (size_t at = 0; at < kPrefetchBytes; at += size) prefetch(scout.advance(), size);
+  for (size_t at = 0; at < size_t(KNOB(PS, 5120)); at += size) prefetch(scout.advance(), size);
 
   size_t found = 0;
   for (const Run run : runs) {
@@ -120,7 +121,7 @@ size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<const R
       do {
 #pragma GCC unroll 8
         for (size_t at = 0; at < 2 * kCacheLine; at += Bytes::size) {
-          if (at % kCacheLine == 0) __builtin_prefetch(coming + pair + at);
+          if (at % kCacheLine == 0) prefetch(coming + pair + at);
           const Bytes signs = simd::load(block + pair + at);
           const Bytes high =
               xsimd::bitwise_cast<uint8_t>(xsimd::bitwise_cast<uint32_t>(signs) >> 4);
@@ -129,7 +130,7 @@ size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<const R
                    simd::look_up(simd::load(own + kCacheLine), high & 15));
         }
       } while ((pair += 2 * kCacheLine) < sign_bytes);
-      __builtin_prefetch(coming + sign_bytes);
+      prefetch(coming + sign_bytes);
 
       const uint8_t* words = block + sign_bytes;
       for (const Ints total : sums.totals()) {

@@ -28,7 +28,7 @@ class Buckets {
   // By entry number, as `scan` gives it.
   const uint32_t* slots() const { return slots_.data(); }
 
-  void prefetch(size_t bucket) const { __builtin_prefetch(&buckets_[bucket]); }
+  
 
   // Calls `visit(first block, blocks)` for each run of the bucket.
   template <class Visit>

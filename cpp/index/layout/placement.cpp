@@ -130,11 +130,7 @@ Buffer<uint32_t> place(const Router& router, Codes codes, Slots rows, size_t tab
                [&](size_t begin, size_t end, size_t worker) {
                  const Lease<Placer> placer;
                  for (size_t i = begin; i < end; ++i) {
-                   if (rows.list && i + 1 < end) {
-                     for (size_t at = 0; at < record_size(codes.dim); at += kCacheLine) {
-                       __builtin_prefetch(codes[rows[i + 1]] + at);
-                     }
-                   }
+                   if (i + 1 < end) prefetch(codes[rows[i + 1]], record_size(codes.dim));
                    placer->place(router, codes, rows[i], {&placed[i * tables], tables});
                  }
                  if (progress && worker == 0 && begin % 16384 < 512) {

@@ -28,7 +28,7 @@ class Searcher {
       deliver(errand.number,
               finisher_.finish(rows, errand.query, request.goal, errand.candidates.slots()),
               probes);
-      held_ += errand.candidates.capacity();
+LAP(13);      held_ += errand.candidates.capacity();
     };
     Errand* waiting[kPanelWidth];
     size_t count = 0;
@@ -42,7 +42,7 @@ class Searcher {
     for (size_t number = begin; number < end; ++number) {
       if (count == errands_.size()) errands_.push_back(std::make_unique<Errand>());
       Errand& errand = *errands_[count];
-      errand.number = number;
+LAP(0);      errand.number = number;
       errand.query.set(rows, &request.queries[number * rows.dim()], number);
       errand.allow = resolve(contents, request.allow, number, errand.own_allow);
       errand.exclude = resolve(contents, request.exclude, number, errand.own_exclude);

@@ -35,7 +35,7 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
     ScaledRow batch[kBatch];
     for (size_t i = 0; i < count; ++i) {
       const uint32_t slot = slots[first + i];
-      __builtin_prefetch(&rows.ids()[slot]);
+      prefetch(&rows.ids()[slot]);
       batch[i] = {rows.row(slot, decoded + i * decoded_size), rows.codes().info(slot).inverse_norm};
     }
     SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.values, {batch, count}, out + first);

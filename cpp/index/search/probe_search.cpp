@@ -21,20 +21,20 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
   if (eligible == 0 || query.ties_with_all()) return 0;
   if (!choose_effort((by_radius ? 1.0 : goal.k) * live / eligible)) return 0;
 
-  query.hash(layout_->router.planes);
+LAP(6);  query.hash(layout_->router.planes); LAP(7);
   if (dial.first_found) {
     queue_.start_own_buckets(layout_->router, query);
   } else {
     queue_.start(layout_->router, query,
                  std::min(effort_.probes * (dial.probes ? 1 : KNOB(WIDTH, 1.3)) + 1, 1e9f));
   }
-  pool_.resize(probes_ = filtered_out_.size = 0);
+LAP(8);  pool_.resize(probes_ = filtered_out_.size = 0);
   seen_.clear();
 
   const size_t batch = by_radius ? kAllNeighbours : KNOB(BATCH, 1.3) * goal.k + KNOB(BATCH0, 3);
   while (plan_round()) {
-    scan_round();
-    refine(batch);
+LAP(9);    scan_round(); LAP(10);
+    refine(batch); LAP(11);
     if (dial.first_found) {
       if (!finisher.order(contents.rows, query, goal, candidates.slots()).empty()) break;
     } else if (by_radius || filtered_out_.size > 0) {
@@ -44,7 +44,7 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
     if (probes_ > 1024) poll_interrupt();
   }
   for (size_t count = batch; pool_.size() > 0; count += count * KNOB(DRAIN, 1)) refine(count);
-  return by_radius || candidates.size() >= goal.k ? std::max<size_t>(probes_, 1) : 0;
+LAP(12);  return by_radius || candidates.size() >= goal.k ? std::max<size_t>(probes_, 1) : 0;
 }
 
 // `rank` is where the last result stands among all rows, filtered out or not.
@@ -122,7 +122,7 @@ void ProbeSearch::scan_round() {
   scanner_.scan_into(pool_, errand_->query, buckets, errand_->candidates.limit());
   const size_t step = first == 0 && errand_->candidates.limit() == kInfinity ? kBlockEntries : 1;
   for (size_t i = first; i < pool_.size(); i += step)
-    __builtin_prefetch(buckets.slots() + pool_.items[i]);
+    prefetch(buckets.slots() + pool_.items[i]);
   set_aside_ineligible(first);
 }
 
