@@ -171,7 +171,7 @@ std::optional<Dial> plain_dial(py::handle recall, py::handle probes) {
 // Returns None where Python has to convert, or refuse, an argument.
 py::object search(const Index& index, py::handle given, py::handle given_k, py::handle recall,
                   py::handle probes, py::handle allow, py::handle exclude,
-                  py::handle given_threads) {
+                  py::handle given_threads, py::handle result_type) {
   const int64_t signed_k = plain_count(given_k, kMostNeighbours, -1);
   const int64_t threads = plain_count(given_threads, INT64_MAX, kAllThreads);
   const std::optional<Dial> dial = plain_dial(recall, probes);
@@ -186,6 +186,8 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
     return py::none();
   }
   const size_t k = signed_k;
+  // The first query arrives while the results are being allocated.
+  prefetch(queries.data(), std::min<size_t>(queries.size(), index.engine.dim()) * sizeof(float) + 1);
   const size_t count = flat ? 1 : queries.shape(0);
   auto ids = new_results<int64_t>(flat, count, k);
   auto distances = new_results<float>(flat, count, k);
@@ -201,7 +203,11 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
           out.distances[at] = i < found.size() ? found[i].distance : kInfinity;
         }
       });
-  return py::make_tuple(std::move(ids), std::move(distances));
+  const py::tuple arguments = py::make_tuple(py::make_tuple(std::move(ids), std::move(distances)));
+  PyObject* const result = PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(result_type.ptr()), arguments.ptr(), nullptr);
+  if (!result) throw py::error_already_set();
+  PyObject_GC_UnTrack(result);  // two arrays of numbers form no cycle
+  return py::reinterpret_steal<py::object>(result);
 }
 
 std::tuple<Ids, Array<float>, Ids> search_radius(const Index& index, const Array<float>& queries,

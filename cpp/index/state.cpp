@@ -30,7 +30,11 @@ void State::apply(const Change& change) {
   contents.rows = change.rows;
   for (const uint32_t slot : change.removed) contents.directory.remove(slot);
   contents.directory.extend(ids);
-  if (contents.layout) change.entries.add_to(contents.layout->buckets);
+  if (auto& layout = contents.layout) {
+    change.entries.add_to(layout->buckets);
+    for (const uint32_t bucket : change.entries.buckets()) ++layout->gains[bucket];
+    layout->total_gain += change.entries.buckets().size();
+  }
   for (const uint64_t id : new_ids) next_id = std::max(next_id, id + 1);
   added += new_ids.size();
   removed += change.removed.size();
@@ -57,8 +61,8 @@ State State::compacted(std::span<const uint32_t> also_removed, bool keep_layout,
   next.contents.directory.reserve(next.contents.rows.ids());
   next.contents.directory.extend(next.contents.rows.ids());
   if (const auto& layout = contents.layout; layout && keep_layout) {
-    next.contents.layout = {layout->router, layout->buckets.renumbered(new_slots.view(), threads),
-                            layout->efforts, layout->spread};
+    next.contents.layout = layout;
+next.contents.layout->buckets = layout->buckets.renumbered(new_slots.view(), threads);
   }
   return next;
 }
@@ -70,11 +74,7 @@ void State::save(Archive& archive) const {
                          static_cast<int64_t>(added), static_cast<int64_t>(removed)};
   archive.arrays["counts"] = Buffer<int64_t>::copy_of(counts);
   archive.arrays["sample_queries"] = sample_queries;
-  if (!contents.layout) return;
-  contents.layout->router.save(archive);
-  contents.layout->buckets.save(archive, "bucket");
-  contents.layout->efforts.save(archive);
-  archive.arrays["spread"] = Buffer<float>(1, contents.layout->spread);
+  if (contents.layout) contents.layout->save(archive);
 }
 
 void State::load(const Archive& archive) {
@@ -91,12 +91,7 @@ void State::load(const Archive& archive) {
   contents.directory.reserve(rows.ids());
   require_stored(contents.directory.extend(rows.ids()), "ids");
 
-  if (!archive.has("centres")) return;
-  Router router = Router::load(archive, rows.dim());
-  Buckets buckets =
-      Buckets::load(archive, "bucket", router.planes.size(), router.centres.size(), rows.size());
-  contents.layout = {std::move(router), std::move(buckets), Efforts::load(archive),
-                     archive.get_exactly<float>("spread", 1)[0]};
+  if (archive.has("centres")) contents.layout = Layout::load(archive, rows.dim(), rows.size());
 }
 
 }  // namespace shortlist

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "kernels/loops.hpp"
-#include "index/tmp_knob.hpp"
+
 #include "kernels/panel_tile.hpp"
 
 namespace shortlist {
@@ -19,7 +19,7 @@ struct Lengths {
 
 // How far a true cost can lie from the codes' `cost`. The last terms cover float32 rounding, here
 // and in exact_distances, and underflow.
-Floats margin(bool inner_product, Floats cost, Lengths query, Lengths row, float caution) {
+[[gnu::always_inline]] inline Floats margin(bool inner_product, Floats cost, Lengths query, Lengths row, float caution) {
   constexpr float kRounding = 2e-5f, kUnderflow = 1e-35f;
   if (inner_product) {
     const Floats query_length = xsimd::sqrt(query.square + kUnderflow) + query.error;
@@ -44,36 +44,46 @@ template < class Take>
                                                  const Slots rows, Take take) {
   // Sums are gathered for many rows before any is read back, so that the stores have landed.
   constexpr size_t kBatch = 64;
-  const size_t bytes = record_size(codes.dim), ahead = size_t(KNOB(PC, 5120)) / (bytes + kCacheLine) + 1;
+  constexpr size_t kTogether = 4;  // rows, which share each load of the weights
+  const size_t bytes = record_size(codes.dim);
   const auto* const weights = reinterpret_cast<const uint8_t*>(query.weights);
   Ints sums[kBatch];
   alignas(Floats) float scales[kBatch], squares[kBatch], errors[kBatch];
-  const auto multiply = [&](size_t i, const uint8_t* record, size_t prefetch_distance) {
-    Ints sum(0);
+  const auto multiply = [&](size_t i, auto address, auto streaming) {
+    const uint8_t* records[kTogether];
+    Ints partial[kTogether];
+    for (size_t row = 0; row < kTogether; ++row) records[row] = address(row), partial[row] = 0;
     size_t at = 0;
     do {
-      if (prefetch_distance) prefetch(record + at + prefetch_distance);
-      for (const size_t end = at + kCacheLine; at < end; at += simd::Bytes::size) {
-        sum = simd::dot_accumulate(sum, simd::load(record + at), simd::load(weights + at));
+#pragma GCC unroll 4
+      for (size_t part = 0; part < kCacheLine; part += simd::Bytes::size) {
+        const simd::Bytes column = simd::load(weights + at + part);
+#pragma GCC unroll 4
+        for (size_t row = 0; row < kTogether; ++row) {
+          if (streaming && part == 0) prefetch(records[row] + at + 2 * kPrefetchBytes);
+          partial[row] = simd::dot_accumulate(partial[row], simd::load(records[row] + at + part), column);
+        }
       }
-    } while (at < codes.dim);
-    const CodeInfo info = info_of(record, codes.dim);
-    sums[i] = sum, scales[i] = info.scale, squares[i] = info.square, errors[i] = info.error;
+    } while ((at += kCacheLine) < codes.dim);
+#pragma GCC unroll 4
+    for (size_t row = 0; row < kTogether; ++row, ++i) {
+      const CodeInfo info = info_of(records[row], codes.dim);
+      sums[i] = partial[row], scales[i] = info.scale, squares[i] = info.square, errors[i] = info.error;
+    }
   };
 
-  const uint32_t* const list = rows.list ? rows.list + rows.first : nullptr;
-  if (KNOB(TC, 1)) for (size_t i = 0; list && i < std::min<size_t>(24, rows.count); ++i) prefetch(codes[list[i]]);
-for (size_t i = 0; list && i < std::min(ahead, rows.count); ++i) prefetch(codes[list[i]], bytes);
+  const auto record = [&](size_t i) { return codes.records + rows[i] * bytes; };
+  RowScout scout(rows.list ? rows.count : 0, bytes, record);
   for (size_t first = 0; first < rows.count; first += kBatch) {
     const size_t count = std::min(kBatch, rows.count - first);
-    if (list) {
-      for (size_t i = 0; i < count; ++i) {
-        if (first + i + ahead < rows.count) prefetch(codes[list[first + i + ahead]], bytes);
-        multiply(i, codes[list[first + i]], 0);
-      }
-    } else {
-      const uint8_t* record = codes[rows.first + first];
-      for (size_t i = 0; i < count; ++i, record += bytes) multiply(i, record, kPrefetchBytes);
+    size_t done = 0;
+    for (; !rows.list && done + kTogether <= count; done += kTogether) {
+      const uint8_t* const run = record(first + done);
+      multiply(done, [&](size_t row) { return run + row * bytes; }, std::true_type());
+    }
+    for (; done < count; done += kTogether) {
+      scout.reach(first + done + kTogether - 1);
+      multiply(done, [&](size_t row) { return record(first + std::min(done + row, count - 1)); }, std::false_type());
     }
     for (size_t i = 0; i < count; i += kLanes) {
       const Ints dots = simd::sum_each(sums + i) - query.weight_sum * simd::kDotExcess;

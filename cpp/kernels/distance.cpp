@@ -3,44 +3,53 @@
 #include <cmath>
 
 #include "kernels/loops.hpp"
-#include "index/tmp_knob.hpp"
+#include "simd/lanes.hpp"
 
 namespace shortlist {
 namespace {
 
 using simd::Floats;
 
-template <class Term>
-[[gnu::always_inline]] inline float sum_of(std::span<const float> query, const float* row, Term add_term) {
+struct FloatRow {
+  const float* values;
+
+  Floats vector(size_t at, auto load) const { return load(values + at); }
+  float operator[](size_t i) const { return values[i]; }
+};
+
+struct ByteRow {
+  const int8_t* values;
+  int32_t offset;
+
+  Floats vector(size_t at, auto) const {
+    return xsimd::to_float(simd::load_widened(values + at) + offset);
+  }
+  float operator[](size_t i) const { return values[i] + offset; }
+};
+
+[[gnu::always_inline]] inline float sum_of(std::span<const float> query, auto row, auto add_term) {
   Floats sum(0), other(0);  // in turn, to halve the chain of dependent additions
   for_each_vector(query.size(), [&](size_t at, auto load) {
-    sum = add_term(load(query.data() + at), load(row + at), sum);
+    sum = add_term(load(query.data() + at), row.vector(at, load), sum);
     std::swap(sum, other);
   });
   return xsimd::reduce_add(sum + other);
 }
 
-float squared_distance(std::span<const float> query, const float* row, float scale) {
-  return sum_of(query, row, [scale](Floats q, Floats x, Floats sum) {
+float distance(Metric metric, std::span<const float> query, auto row, float inverse_norm) {
+  if (metric == Metric::ip) {
+    return sum_of(query, row, [](Floats q, Floats x, Floats sum) { return xsimd::fnma(q, x, sum); });
+  }
+  const float scale = metric == Metric::cosine ? inverse_norm : 1;
+  const float square = sum_of(query, row, [scale](Floats q, Floats x, Floats sum) {
     const Floats gap = q - x * scale;
     return xsimd::fma(gap, gap, sum);
   });
-}
-
-float distance(Metric metric, std::span<const float> query, ScaledRow row) {
-  if (metric == Metric::ip) {
-    return sum_of(query, row.values,
-                  [](Floats q, Floats x, Floats sum) { return xsimd::fnma(q, x, sum); });
-  }
-  if (metric == Metric::cosine) {
-    if (row.inverse_norm == 0) return 1;
-    return std::min(0.5f * squared_distance(query, row.values, row.inverse_norm), 2.0f);
-  }
-  const float square = squared_distance(query, row.values, 1);
+  if (metric == Metric::cosine) return scale == 0 ? 1 : std::min(0.5f * square, 2.0f);
   if (square >= kSmallestExactSquare) return std::sqrt(square);
   double precise = 0;
   for (size_t i = 0; i < query.size(); ++i) {
-    const double gap = query[i] - row.values[i];
+    const double gap = query[i] - row[i];
     precise += gap * gap;
   }
   return std::sqrt(precise);
@@ -50,14 +59,16 @@ float distance(Metric metric, std::span<const float> query, ScaledRow row) {
 
 template <simd::Level>
 void exact_distances(Metric metric, std::span<const float> query, std::span<const ScaledRow> rows,
-                     float* distances) {
-  const size_t bytes = query.size_bytes(), ahead = size_t(KNOB(PF, 5120)) / bytes + 1;
-  if (KNOB(TF, 1)) for (const ScaledRow& row : rows.first(std::min<size_t>(rows.size(), 16))) prefetch(row.values), prefetch(row.values + query.size() - 1);
-for (size_t i = 0, asked = 0; i < rows.size(); ++i) {
-    for (; asked < std::min(i + ahead + 1, rows.size()); ++asked) {
-       prefetch(rows[asked].values, bytes);
-    }
-    distances[i] = distance(metric, query, rows[i]);
+                     RowFormat format, float* distances) {
+  const size_t bytes = format.bytes ? query.size() : query.size_bytes();
+  RowScout scout(rows.size(), bytes, [&](size_t i) { return rows[i].values; });
+  for (size_t i = 0; i < rows.size(); ++i) {
+    scout.reach(i);
+    const auto [values, inverse_norm] = rows[i];
+    distances[i] =
+        format.bytes
+            ? distance(metric, query, ByteRow{static_cast<const int8_t*>(values), format.offset}, inverse_norm)
+            : distance(metric, query, FloatRow{static_cast<const float*>(values)}, inverse_norm);
   }
 }
 

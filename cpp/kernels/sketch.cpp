@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kernels/loops.hpp"
-#include "index/tmp_knob.hpp"
+
 #include "simd/bytes.hpp"
 
 namespace shortlist {
@@ -100,17 +100,18 @@ SketchTables make_tables(std::span<const float> margins, uint8_t* entries) {
 }
 
 template <simd::Level>
-size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<const Run> runs,
-            float limit, float* costs, uint32_t* entries) {
+size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<Run> runs, float limit, float* costs, uint32_t* entries) {
   if (runs.empty()) return 0;
   const size_t size = block_size(tables.bits), sign_bytes = size - kCacheLine;
   const uint8_t* const table = tables.entries;
   const Floats step(tables.step);
   Scout scout(blocks, size, runs);
-  for (size_t at = 0; at < size_t(KNOB(PS, 5120)); at += size) prefetch(scout.advance(), size);
+  for (size_t at = 0; at < 2 * kPrefetchBytes; at += size) prefetch(scout.advance(), size);
 
   size_t found = 0;
-  for (const Run run : runs) {
+  for (Run& own : runs) {
+const Run run = own;
+const size_t before = found;
     const Floats base(run.base), weight(run.weight), offset(tables.offset + run.optimism);
     const uint8_t* block = blocks + run.first_block * size;
     Ints numbers = simd::lane_numbers() + static_cast<int32_t>(run.first_block * kBlockEntries);
@@ -125,9 +126,9 @@ size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<const R
           const Bytes signs = simd::load(block + pair + at);
           const Bytes high =
               xsimd::bitwise_cast<uint8_t>(xsimd::bitwise_cast<uint32_t>(signs) >> 4);
-          const uint8_t* const own = table + 2 * pair + at + at / kCacheLine * kCacheLine;
-          sums.add(simd::look_up(simd::load(own), signs & 15) +
-                   simd::look_up(simd::load(own + kCacheLine), high & 15));
+          const uint8_t* const low = table + 2 * pair + at + at / kCacheLine * kCacheLine;
+          sums.add(simd::look_up(simd::load(low), signs & 15) +
+                   simd::look_up(simd::load(low + kCacheLine), high & 15));
         }
       } while ((pair += 2 * kCacheLine) < sign_bytes);
       prefetch(coming + sign_bytes);
@@ -143,9 +144,8 @@ size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<const R
         simd::store_compressed(entries + found, xsimd::bitwise_cast<uint32_t>(numbers), mask);
         found += std::popcount(mask);
         words += Bytes::size;
-        numbers += kLanes;
-      }
-    }
+        numbers += kLanes; } }
+ own.found = found - before;
   }
   return found;
 }

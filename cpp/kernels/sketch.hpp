@@ -66,11 +66,12 @@ SketchTables make_tables(std::span<const float> margins, uint8_t* entries);
 struct Run {
   uint32_t first_block, blocks;
   float base, weight, optimism;
+  uint32_t found = 0;  // set by the scan
 };
 
 // Lists the entries that cost at most `limit`, numbered 16 x block + lane, and counts them.
 template <simd::Level>
-size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<const Run> runs,
+size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<Run> runs,
             float limit, float* costs, uint32_t* entries);
 
 }  // namespace shortlist

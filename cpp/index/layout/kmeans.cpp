@@ -26,9 +26,9 @@ void rebalance(std::span<uint32_t> slots, Buffer<uint32_t>& placed, size_t count
       fullest(smaller);
   for (size_t bucket = 0; bucket < count; ++bucket) fullest.push(membership.of(bucket));
   const double usual = static_cast<double>(slots.size()) / count;
-  for (uint32_t bucket = 0; bucket < count && fullest.top().size() > KNOB(FULL, 2) * usual;
+  for (uint32_t bucket = 0; bucket < count && fullest.top().size() > KNOB(FULL, 1.5) * usual;
        ++bucket) {
-    if (membership.of(bucket).size() > KNOB(EMPTY, 0.2) * usual) continue;
+    if (membership.of(bucket).size() > KNOB(EMPTY, 0.4) * usual) continue;
     for (const uint32_t member : membership.of(bucket)) slots[member] = kNoSlot;
     // Two random halves have slightly different means, which the next round pulls apart.
     const auto donor = fullest.top();

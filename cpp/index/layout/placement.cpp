@@ -107,7 +107,7 @@ class Sketcher {
     // The planes span only the leading directions. A row that lies mostly outside them, as one from
     // a new topic may, has a sketch that says little: it gets the benefit of the doubt.
     const float doubt = 4 * std::max(0.5f * residual - sums.square, 0.0f) +
-                        KNOB(TAIL, 0) * (residual - sums.square);
+                        KNOB(TAIL, 0.4f) * (residual - sums.square);
     const float known = inner_product ? -2 * (anchor.product - anchor.square) : residual;
     return pack_word(known - doubt + 2 * gain * sums.anchor, gain);
   }

@@ -6,12 +6,14 @@
 
 namespace shortlist {
 
-void Scanner::scan_into(Pool& pool, const Query& query, const Buckets& buckets, float limit) {
+std::span<const Run> Scanner::scan_into(Pool& pool, const Query& query, const Buckets& buckets, float limit) {
   const size_t found =
       SHORTLIST_DISPATCH(scan)(query.tables, buckets.blocks(), runs_.view(), limit,
                                pool.costs.room_for(entries_), pool.items.room_for(entries_));
   pool.resize(pool.size() + found);
-  runs_.size = entries_ = 0;
+  const std::span<const Run> scanned = runs_.view();
+runs_.size = entries_ = 0;
+return scanned;
 }
 
 void ProbeQueue::reset(const Router& router, const Query& query) {
@@ -52,8 +54,8 @@ void ProbeQueue::widen(size_t width) {
   if (router_->tables) {
     find_by_hashing(KNOB(HOVER, 4) * width_ + 16);
   } else if (router_->groups && 4 * width_ < buckets) {
-    find_by_groups((query_->coded.inner_product ? KNOB(IPOVER, 2) : KNOB(OVER, 1.5)) * width_ +
-                   KNOB(EXTRA, 8));
+    find_by_groups((query_->coded.inner_product ? KNOB(IPOVER, 1.4) : KNOB(OVER, 1.2)) * width_ +
+                   KNOB(EXTRA, 5));
   } else {
     // All the rest: so many that sketches would save nothing.
     uint32_t* const rest = candidates_.room_for(buckets);
@@ -67,7 +69,7 @@ void ProbeQueue::find_by_groups(size_t wanted) {
   const auto& [centres, buckets] = *router_->groups;
   const size_t groups = std::min<size_t>(
       centres.size(),
-      std::ceil(KNOB(GROUPS, 0.3) * std::sqrt(centres.size()) * (1 + std::sqrt(width_))));
+      std::ceil(KNOB(GROUPS, 0.23) * std::sqrt(centres.size()) * (1 + std::sqrt(width_))));
   for (; groups_scanned_ < groups; ++groups_scanned_) {
     const size_t group = group_order_[groups_scanned_];
     const Anchor anchor(centres.view().info(group), group_products_[group]);

@@ -26,10 +26,11 @@ class Scanner {
       entries_ += blocks * kBlockEntries;
     });
   }
-  size_t entries() const { return entries_; }
+  size_t runs() const { return runs_.size; }
+ 
 
-  // Appends the entries that cost at most `limit`, and starts afresh.
-  void scan_into(Pool& pool, const Query& query, const Buckets& buckets, float limit);
+  // Appends the entries that cost at most `limit`, and starts afresh. Returns the runs scanned.
+  std::span<const Run> scan_into(Pool& pool, const Query& query, const Buckets& buckets, float limit);
 
  private:
   WorkList<Run> runs_;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "index/tmp_knob.hpp"
 
@@ -12,10 +13,11 @@ namespace {
 struct Plan {
   size_t k, queries;
 };
-constexpr Plan kPlans[]{{1, 2000}, {10, 1500}, {100, 400}, {1000, 64}};
+constexpr Plan kPlans[]{{1, 2000}, {3, 1500}, {10, 1500}, {100, 400}, {1000, 64}};
 
 // These queries are searched at every rung, to count the probes that it takes.
 constexpr size_t kAlwaysSearched = 48;
+constexpr float kLowestBudget = 0.02f;
 constexpr size_t kMostRungs = 40;
 constexpr double kHighEnough = 0.996;
 // Recall is stated this many standard errors below what was measured.
@@ -68,44 +70,54 @@ Efforts Trials::calibrate(const Contents& contents, size_t threads) const {
   return Efforts(rungs);
 }
 
+float Trials::attempt(const Contents& contents, const Level& level, Effort effort,
+                      std::span<float> recalls, size_t threads) const {
+  const size_t dim = contents.rows.dim(), counted = std::min(recalls.size(), kAlwaysSearched);
+  // A query that has found all its neighbours would do so with more effort too.
+  std::vector<size_t> open;
+  std::vector<float> queries, probes(counted);
+  for (size_t query = 0; query < recalls.size(); ++query) {
+    if (query >= counted && recalls[query] == 1) continue;
+    open.push_back(query);
+    queries.insert(queries.end(), &queries_[query * dim], &queries_[query * dim] + dim);
+  }
+  search(contents, {queries, {level.k + own_rows_}, {.effort = effort}, {}, {}, threads},
+         [&](size_t i, std::span<const Neighbour> found, size_t probed) {
+           const size_t query = open[i];
+           const size_t hits = std::ranges::count_if(
+               found, [&](Neighbour row) { return row.distance <= level.bars[query]; });
+           recalls[query] = static_cast<float>(hits - std::min(hits, own_rows_)) / level.k;
+           if (query < counted) probes[query] = probed;
+         });
+  return std::max(std::reduce(probes.begin(), probes.end()) / counted, 1.0f);
+}
+
 void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
                    size_t threads) const {
-  const size_t dim = contents.rows.dim(), count = level.bars.size();
-  const size_t counted = std::min(count, kAlwaysSearched);
-  std::vector<float> recalls(count), probes(counted), queries;
-  std::vector<size_t> open;
-  Effort effort{KNOB(B0, 1), optimism_for(0.5), 1};
-  double recall = 0;
-  for (size_t rung = 0; rung < kMostRungs; ++rung) {
-    // A query that has found all its neighbours would do so with more effort too.
-    open.clear(), queries.clear();
-    for (size_t query = 0; query < count; ++query) {
-      if (query >= counted && recalls[query] == 1) continue;
-      open.push_back(query);
-      queries.insert(queries.end(), &queries_[query * dim], &queries_[query * dim] + dim);
-    }
-    search(contents, {queries, {level.k + own_rows_}, {.effort = effort}, {}, {}, threads},
-           [&](size_t i, std::span<const Neighbour> found, size_t probed) {
-             const size_t query = open[i];
-             const size_t hits = std::ranges::count_if(
-                 found, [&](Neighbour row) { return row.distance <= level.bars[query]; });
-             recalls[query] = static_cast<float>(hits - std::min(hits, own_rows_)) / level.k;
-             if (query < counted) probes[query] = probed;
-           });
-    const float before = effort.probes;
-    effort.probes = std::max(std::reduce(probes.begin(), probes.end()) / counted, before);
-    recall = std::max(recall, assured_recall(recalls, level.k));
-    *rungs.extend(1) = {static_cast<float>(level.k), static_cast<float>(recall), effort};
-    if (KNOB(VERBOSE, 0))
-      printf("k %zu open %zu budget %.1f z %.2f probes %.1f recall %.4f\n", level.k, open.size(),
-             effort.budget, effort.optimism, effort.probes, recall);
+  Effort effort{kLowestBudget, optimism_for(0.5), 1};
+  std::vector<float> recalls(std::min(level.bars.size(), kAlwaysSearched));
+  effort.probes = attempt(contents, level, effort, recalls, threads);
+  recalls.assign(level.bars.size(), 0);
 
+  // Real queries are never quite like the trials, least of all those against rows by inner product.
+  const double allowance = own_rows_ && contents.rows.metric() == Metric::ip ? 1.3 : 1.08;
+  double recall = 0;
+  float probes_before = kInfinity;
+  for (size_t rung = 0; rung < kMostRungs; ++rung) {
+    const float probes = attempt(contents, level, effort, recalls, threads);
+    recall = std::max(recall, 1 - allowance * (1 - assured_recall(recalls, level.k)));
+    *rungs.extend(1) = {static_cast<float>(level.k), static_cast<float>(recall), effort};
+    if (KNOB(VERBOSE, 0)) printf("k %zu budget %.2f z %.2f probes %.1f %.1f recall %.4f\n", level.k, effort.budget, effort.optimism, effort.probes, probes, recall);
     const bool perfect = std::ranges::min(recalls) == 1;
-    const bool exhaustive = 2 * effort.probes > contents.layout->buckets.count();
+    const bool exhaustive = 2 * probes > contents.layout->buckets.count();
     if (recall >= kHighEnough || perfect || exhaustive) break;
-    const float growth = recall < 0.7 ? 3 : 2;
-    effort.budget *= growth;
-    effort.optimism = std::max(optimism_for(1 - (1 - recall) * 0.6), effort.optimism + 0.1f);
+
+    // Until the budget binds, raising it changes nothing, and says nothing about the sketches.
+    const bool bound = probes > 1.05f * std::exchange(probes_before, probes);
+    const float growth = bound && recall > 0.7 ? 2 : 3;
+    const float optimism = optimism_for(bound ? std::lerp(recall, 1.0, 0.35) : recall);
+    effort = {effort.budget * growth, std::max(optimism, effort.optimism + (bound ? 0.08f : 0)),
+              std::max(effort.probes, probes * (bound ? std::sqrt(growth) : 1))};
   }
 }
 

@@ -134,7 +134,9 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
   aids.progress(0.7);
   layout.buckets = fill_buckets({planes, router.centres, codes, rows.metric() == Metric::ip},
                                 *membership, threads);
-  membership.reset();
+  layout.gains.resize(membership->buckets());
+layout.learned_size = static_cast<float>(membership->members.size()) / membership->buckets();
+membership.reset();
   layout.spread = usual_square(codes, training);
   lap("fill");
   aids.progress(0.85);

@@ -28,7 +28,7 @@ class Searcher {
       deliver(errand.number,
               finisher_.finish(rows, errand.query, request.goal, errand.candidates.slots()),
               probes);
-LAP(13);      held_ += errand.candidates.capacity();
+      held_ += errand.candidates.capacity();
     };
     Errand* waiting[kPanelWidth];
     size_t count = 0;
@@ -42,8 +42,10 @@ LAP(13);      held_ += errand.candidates.capacity();
     for (size_t number = begin; number < end; ++number) {
       if (count == errands_.size()) errands_.push_back(std::make_unique<Errand>());
       Errand& errand = *errands_[count];
-LAP(0);      errand.number = number;
-      errand.query.set(rows, &request.queries[number * rows.dim()], number);
+      errand.number = number;
+      const float* const values = &request.queries[number * rows.dim()];
+      errand.query.set(rows, values, number);
+      if (number + 1 < end) prefetch(values + rows.dim(), rows.dim() * sizeof(float));
       errand.allow = resolve(contents, request.allow, number, errand.own_allow);
       errand.exclude = resolve(contents, request.exclude, number, errand.own_exclude);
       errand.candidates.start(rows, errand.query, request.goal);

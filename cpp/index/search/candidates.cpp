@@ -36,9 +36,9 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
     for (size_t i = 0; i < count; ++i) {
       const uint32_t slot = slots[first + i];
       prefetch(&rows.ids()[slot]);
-      batch[i] = {rows.row(slot, decoded + i * decoded_size), rows.codes().info(slot).inverse_norm};
+      batch[i] = {rows.small() ? rows.row(slot, decoded + i * decoded_size) : rows.originals().address(slot), rows.codes().info(slot).inverse_norm};
     }
-    SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.values, {batch, count}, out + first);
+    SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.values, {batch, count}, rows.originals().format(), out + first);
   }
 }
 
@@ -48,14 +48,18 @@ std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, G
   float* const distances = distances_.room_for(count);
   measure(rows, query, slots, distances);
   int64_t* const order = order_.room_for(count);
-  SHORTLIST_DISPATCH(topk_row)(Scores::of(distances, count), false, {order, count}, sorting_);
+  size_t kept = std::min(goal.k, count), sorted = count;
+  if (count > 2 * kept + 64) {  // only the best need sorting, with any that tie with the last
+    const float bar = SHORTLIST_DISPATCH(find_bar)({distances, count}, kept, kept);
+    sorted = std::max(SHORTLIST_DISPATCH(count_at_most)({distances, count}, bar), kept);
+  }
+  SHORTLIST_DISPATCH(topk_row)(Scores::of(distances, count), false, {order, sorted}, sorting_);
 
-  size_t kept = std::min(goal.k, count);
   while (kept > 0 && !(distances[order[kept - 1]] <= goal.radius)) --kept;
   for (size_t first = 0, end; first < kept; first = end) {
-    for (end = first + 1; end < count && distances[order[end]] == distances[order[first]];) ++end;
+    for (end = first + 1; end < sorted && distances[order[end]] == distances[order[first]];) ++end;
     if (end - first == 1) continue;
-    std::ranges::sort(order + first, order + end, {},
+    std::ranges::partial_sort(order + first, order + std::min(end, kept), order + end, {},
                       [&](int64_t position) { return rows.ids()[slots[position]]; });
   }
   return {order, kept};

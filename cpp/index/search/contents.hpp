@@ -15,12 +15,26 @@ struct Layout {
   Router router;
   Buckets buckets;
   Efforts efforts;
-  float spread;  // the usual squared distance from a row to its neighbours
+  float spread;  // the rows' mean squared distance from their origin
+
+  // The entries that each bucket has gained since the layout was learned, and their total.
+  std::vector<uint32_t> gains;
+  size_t total_gain = 0;
+  float learned_size;  // of the average bucket
+
+  // Above 1 where a bucket has grown faster than the rest, as when a new topic arrives. Its centre
+  // then says less about its rows.
+  float strain(size_t bucket) const {
+    if (total_gain == 0) return 1;
+    return (learned_size + gains[bucket]) / (learned_size + static_cast<float>(total_gain) / gains.size());
+  }
 
   // How many buckets each row is in.
   size_t tables() const {
-    return router.tables ? router.tables->size() : static_cast<size_t>(KNOB(TABLES, 2));
-  }
+    return router.tables ? router.tables->size() : 2; }
+
+void save(Archive& archive) const;
+static Layout load(const Archive& archive, size_t dim, size_t rows);
 };
 
 struct Contents {

@@ -43,7 +43,7 @@ std::optional<Effort> Efforts::for_recall(float k, float recall) const {
   if (!high) return {};
   const float excess = k / above[0].k;
   if (excess > 1) {
-    return Effort{high->budget * std::pow(excess, 0.7f), high->optimism,
+    return Effort{high->budget * std::pow(excess, 0.25f), high->optimism,
                   high->probes * std::pow(excess, 0.7f)};
   }
   if (excess == 1 || above.data() == rungs_.data()) return high;

@@ -2,55 +2,59 @@
 
 #include <cmath>
 
-#include "index/tmp_knob.hpp"
 #include "runtime/parallel.hpp"
 
 namespace shortlist {
 
 size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, const Dial& dial,
                         Finisher& finisher) {
-  contents_ = &contents, layout_ = &*contents.layout, errand_ = &errand, dial_ = &dial;
-  finisher_ = &finisher, goal_ = goal;
+  contents_ = &contents, errand_ = &errand, dial_ = &dial, goal_ = goal;
+  const Router& router = contents.layout->router;
   Query& query = errand.query;
   Candidates& candidates = errand.candidates;
-  const bool by_radius = goal.k == kAllNeighbours;
   const size_t live = contents.directory.live();
-  const size_t eligible = errand.allow
-                              ? errand.allow->slots().size()
-                              : live - (errand.exclude ? errand.exclude->slots().size() : 0);
-  if (eligible == 0 || query.ties_with_all()) return 0;
-  if (!choose_effort((by_radius ? 1.0 : goal.k) * live / eligible)) return 0;
+  eligible_ = errand.allow ? errand.allow->slots().size()
+                           : live - (errand.exclude ? errand.exclude->slots().size() : 0);
+  if (eligible_ == 0 || query.ties_with_all()) return 0;
+  if (!choose_effort((by_radius() ? 1.0 : goal.k) * live / eligible_)) return 0;
 
-LAP(6);  query.hash(layout_->router.planes); LAP(7);
+  query.hash(router.planes);
   if (dial.first_found) {
-    queue_.start_own_buckets(layout_->router, query);
+    queue_.start_own_buckets(router, query);
   } else {
-    queue_.start(layout_->router, query,
-                 std::min(effort_.probes * (dial.probes ? 1 : KNOB(WIDTH, 1.3)) + 1, 1e9f));
+    constexpr float kHeadroom = 1.5f;  // routing again costs more than routing a little wider
+    queue_.start(router, query, std::min(effort_.probes * (dial.probes ? 1 : kHeadroom) + 1, 1e9f));
   }
-LAP(8);  pool_.resize(probes_ = filtered_out_.size = 0);
+  pool_.resize(met_.size = met_ends_.size = filtered_out_.size = 0);
   seen_.clear();
+strain_ = 1;
 
-  const size_t batch = by_radius ? kAllNeighbours : KNOB(BATCH, 1.3) * goal.k + KNOB(BATCH0, 3);
-  while (plan_round()) {
-LAP(9);    scan_round(); LAP(10);
-    refine(batch); LAP(11);
+  // Each batch waits for memory twice, which is worth a few kilobytes of rows refined in vain.
+  const size_t batch = goal.k + goal.k / 3 + 3 + 2000 / record_size(contents.rows.dim());
+  while (scan_round()) {
+    refine(batch);
     if (dial.first_found) {
       if (!finisher.order(contents.rows, query, goal, candidates.slots()).empty()) break;
-    } else if (by_radius || filtered_out_.size > 0) {
+      continue;
+    }
+    if (pool_.size() > eligible_ / 2 + 4096) return 0;  // the sketches rule too little out
+    if (by_radius() || filtered_out_.size > 0) {
       const float rank = rank_of_last_result();
       if (rank > 1.25f * rank_ && !choose_effort(rank)) return 0;
     }
-    if (probes_ > 1024) poll_interrupt();
+    if (probes() > 1024) poll_interrupt();
   }
-  for (size_t count = batch; pool_.size() > 0; count += count * KNOB(DRAIN, 1)) refine(count);
-LAP(12);  return by_radius || candidates.size() >= goal.k ? std::max<size_t>(probes_, 1) : 0;
+  for (size_t count = batch; pool_.size() > 0; count *= 2) refine(count);
+  return by_radius() || candidates.size() >= goal.k ? std::max<size_t>(probes(), 1) : 0;
+}
+
+size_t ProbeSearch::count_possible(std::span<const float> costs) const {
+  return SHORTLIST_DISPATCH(count_at_most)(costs, errand_->candidates.limit());
 }
 
 // `rank` is where the last result stands among all rows, filtered out or not.
 bool ProbeSearch::choose_effort(float rank) {
-  const Efforts& efforts = layout_->efforts;
-  const Rows& rows = contents_->rows;
+  const Layout& layout = *contents_->layout;
   rank_ = rank;
   if (dial_->first_found) {
     effort_ = {kInfinity, 1e6, 1};  // every row of a bucket is checked
@@ -59,113 +63,137 @@ bool ProbeSearch::choose_effort(float rank) {
   if (dial_->effort) {
     effort_ = *dial_->effort;
   } else if (dial_->probes) {
-    effort_ = efforts.for_probes(rank, dial_->probes);
+    effort_ = layout.efforts.for_probes(rank, dial_->probes);
   } else {
     // Where nearer rows are filtered out, the results are all from the hard end of the ranking.
-    const bool displaced = goal_.k != kAllNeighbours && rank > 1.5f * goal_.k;
-    if (displaced && rank > 4 * efforts.largest_k()) return false;
-    const auto effort =
-        efforts.for_recall(rank, displaced ? 0.3f + 0.7f * dial_->recall : dial_->recall);
+    const bool displaced = !by_radius() && rank > goal_.k;
+    if (displaced && rank > 4 * layout.efforts.largest_k()) return false;
+    const auto effort = layout.efforts.for_recall(rank, dial_->recall);
     if (!effort) return false;
     effort_ = *effort;
+    if (displaced) {
+      // The yield counts eligible rows only, and all of them now lie close to the limit.
+      effort_.budget *= std::sqrt(rank / goal_.k);
+      effort_.optimism += 0.5f * (1 - goal_.k / rank);
+    }
   }
-  errand_->query.coded.caution = std::min(
-      (KNOB(C0, 0) + KNOB(C1, 1) * effort_.optimism) / std::sqrt(static_cast<float>(rows.dim())),
-      1.0f);
+  const size_t dim = contents_->rows.dim();
+  errand_->query.coded.caution = std::min(effort_.optimism / std::sqrt(static_cast<float>(dim)), 1.0f);
   if (dial_->effort) return true;
 
   // Both ways are bound by memory, so their costs are compared in bytes.
-  const Router& router = layout_->router;
-  const float record = record_size(rows.dim()), live = contents_->directory.live();
-  const float entries = effort_.probes * live * layout_->tables() / router.centres.size();
-  const float probing = entries * block_size(router.planes.size()) / kBlockEntries +
-                        (4 * rank + 2 * effort_.probes + 100) * (record + kCacheLine);
-  return probing < record * (errand_->allow ? errand_->allow->slots().size() : live);
+  const float record = record_size(dim), live = contents_->directory.live();
+  const float entries = effort_.probes * live * layout.tables() / layout.buckets.count();
+  const float sketches = entries * block_size(layout.router.planes.size()) / kBlockEntries;
+  const float records = (4 * rank + 2 * effort_.probes + 100) * (record + kCacheLine);
+  return sketches + records < record * (errand_->allow ? eligible_ : live);
 }
 
-bool ProbeSearch::worth_probing(const Probe& probe) const {
+float ProbeSearch::rank_of_last_result() {
+  // Sketches are optimistic, and rows have more than one, so even this errs on the high side.
+  constexpr float kRowsPerEntry = 0.5f;
+  return std::min(goal_.k, errand_->candidates.size()) +
+         kRowsPerEntry * count_possible(filtered_out_.view());
+}
+
+size_t ProbeSearch::round_end() const {
+  constexpr size_t kGrowth = 6;
+  if (dial_->first_found || (by_radius() && probes() == 0)) return probes() + 1;
+  if (probes() > 0) return kGrowth * probes();
+  // The first round is just enough for a fair limit.
+  const Layout& layout = *contents_->layout;
+  const size_t usual_size = contents_->directory.live() * layout.tables() / layout.buckets.count();
+  const size_t most = dial_->probes ? dial_->probes : SIZE_MAX;
+  return std::min<size_t>(1 + 4 * goal_.k / (usual_size + 1) + std::min(effort_.probes / 4, 3.0f), most);
+}
+
+float ProbeSearch::budget() {
+  if (probes() == 0 || dial_->probes) return effort_.budget;
+  const size_t half = probes() < 2 ? 0 : met_ends_[probes() / 2 - 1];
+  const float early = count_possible(met_.view().first(half));
+  const float late = count_possible(met_.view().subspan(half));
+  const float late_share = probes() < 2 ? 0.35f : (late + 1) / (early + late + 10);
+  return effort_.budget * std::sqrt(late + 3) * std::exp(KNOB(SHARE, 5) * late_share) * strain_ * strain_;
+}
+
+bool ProbeSearch::worth_probing(const Probe& probe, float budget) const {
   const float limit = errand_->candidates.limit();
-  if (limit == kInfinity || probes_ == 0 || dial_->first_found) return true;
-  if (dial_->probes) return probes_ < dial_->probes;
+  if (limit == kInfinity || probes() == 0 || dial_->first_found) return true;
+  if (dial_->probes) return probes() < dial_->probes;
   const CodedQuery& query = errand_->query.coded;
   if (query.inner_product) {
-    const float t =
-        (-2 * probe.anchor.product - limit) / (2 * std::sqrt(query.info.square * layout_->spread));
-    return probes_ * std::exp(KNOB(IPSTEEP, 9) * t) < effort_.budget;
+    const float shortfall = (-2 * probe.anchor.product - limit) /
+                            (2 * std::sqrt(query.info.square * contents_->layout->spread));
+    return probes() * std::exp(KNOB(IPSTEEP, 11) * shortfall) < budget;
   }
-  return probes_ * std::pow(probe.key / limit, KNOB(STEEP, 4)) < effort_.budget;
+  const float ratio = probe.key / limit, square = ratio * ratio;
+  return probes() * square * square * ratio < budget;
 }
 
-bool ProbeSearch::plan_round() {
-  const Buckets& buckets = layout_->buckets;
-  // The first round is just enough for a fair limit. Sizes count live rows only on average, so that
-  // saving, which drops removed rows, changes no result.
-  const size_t usual = contents_->directory.live() * layout_->tables() / buckets.count() + 1;
-  const size_t first = std::min(goal_.k, size_t{1} << 30) * KNOB(FIRSTK, 4) / usual +
-                       std::min(effort_.probes / KNOB(FIRSTD, 4), KNOB(FIRST, 3)) + 1;
-  const size_t end = dial_->first_found ? probes_ + 1
-                     : probes_ == 0     ? (goal_.k == kAllNeighbours ? 1 : first)
-                                        : probes_ * KNOB(GROW, 4);
-  const size_t start = probes_;
-  for (const Probe* probe; probes_ < end && (probe = queue_.peek()) && worth_probing(*probe);
-       ++probes_) {
+// Returns false if no bucket was worth scanning.
+bool ProbeSearch::scan_round() {
+  const Buckets& buckets = contents_->layout->buckets;
+  const size_t first_probe = probes(), end = round_end();
+  const float allowed = budget(), limit = errand_->candidates.limit();
+  while (probes() < end) {
+    const Probe* const probe = queue_.peek();
+    if (!probe || !worth_probing(*probe, allowed)) break;
     scanner_.add(buckets, probe->bucket, errand_->query.run_for(probe->anchor, effort_.optimism));
+    if (first_probe == 0) strain_ = std::max(strain_, contents_->layout->strain(probe->bucket));
+met_ends_.push(scanner_.runs());
     queue_.take();
   }
-  return probes_ > start;
-}
+  if (probes() == first_probe) return false;
 
-void ProbeSearch::scan_round() {
   const size_t first = pool_.size();
-  const Buckets& buckets = layout_->buckets;
-  STAT(0, scanner_.entries());
-  scanner_.scan_into(pool_, errand_->query, buckets, errand_->candidates.limit());
-  const size_t step = first == 0 && errand_->candidates.limit() == kInfinity ? kBlockEntries : 1;
-  for (size_t i = first; i < pool_.size(); i += step)
-    prefetch(buckets.slots() + pool_.items[i]);
-  set_aside_ineligible(first);
+  const std::span<const Run> runs = scanner_.scan_into(pool_, errand_->query, buckets, limit);
+  const size_t found = pool_.size() - first;
+  const size_t step = limit == kInfinity ? kBlockEntries : 1;
+  for (size_t i = 0; i < found; i += step) prefetch(buckets.slots() + pool_.items[first + i]);
+
+  float* const met = met_.room_for(found);
+  std::copy_n(pool_.costs.data() + first, found, met);
+  for (size_t probe = first_probe, run = 0; probe < probes(); ++probe) {
+    for (; run < met_ends_[probe]; ++run) met_.size += runs[run].found;
+    met_ends_[probe] = met_.size;
+  }
+  set_aside_ineligible(first, met);
+  return true;
 }
 
-void ProbeSearch::set_aside_ineligible(size_t first) {
+void ProbeSearch::set_aside_ineligible(size_t first, float* met) {
   const Eligibility eligibility{*contents_, errand_->allow, errand_->exclude};
   if (!eligibility.filtered() && !eligibility.removals()) return;
-  const uint32_t* const slots = layout_->buckets.slots();
-  float* const filtered_out = filtered_out_.room_for(pool_.size() - first);
-  size_t kept = first, set_aside = 0;
-  for (size_t i = first; i < pool_.size(); ++i) {
-    const uint32_t slot = slots[pool_.items[kept] = pool_.items[i]];
-    filtered_out[set_aside] = pool_.costs[kept] = pool_.costs[i];
-    const bool live = !contents_->directory.removed(slot),
-               passes = eligibility.passes_filters(slot);
+  const uint32_t* const slots = contents_->layout->buckets.slots();
+  const size_t count = pool_.size() - first;
+  float* const filtered_out = filtered_out_.room_for(count);
+  float* const costs = pool_.costs.data() + first;
+  uint32_t* const entries = pool_.items.data() + first;
+  size_t kept = 0, set_aside = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const uint32_t slot = slots[entries[kept] = entries[i]];
+    const bool live = !contents_->directory.removed(slot), passes = eligibility.passes_filters(slot);
+    const float shown[2]{std::numeric_limits<float>::quiet_NaN(), costs[i]};
+    filtered_out[set_aside] = costs[kept] = costs[i];
+    met[i] = shown[live & passes];
     kept += live & passes;
     set_aside += live & !passes;
   }
-  pool_.resize(kept);
+  pool_.resize(first + kept);
   filtered_out_.size += set_aside;
 }
 
 void ProbeSearch::refine(size_t count) {
   Candidates& candidates = errand_->candidates;
-  const uint32_t* const slots = layout_->buckets.slots();
+  const uint32_t* const slots = contents_->layout->buckets.slots();
+  // A row is drawn once for each of its buckets, so one batch may not reach k rows.
   do {
-    // A row may be drawn once for each of its buckets.
     const std::span<uint32_t> drawn = pool_.draw(count, candidates.limit());
     if (drawn.empty()) return pool_.resize(0);
     for (uint32_t& entry : drawn) entry = slots[entry];
-    const auto fresh = seen_.keep_new(drawn);
-    STAT(1, fresh.size());
-    STAT(2, 1);
-    candidates.consider(Slots::of(fresh));
+    candidates.consider(Slots::of(seen_.keep_new(drawn)));
     candidates.tighten();
   } while (candidates.limit() == kInfinity);
-}
-
-float ProbeSearch::rank_of_last_result() {
-  // Sketches are optimistic, and most rows have more than one: this errs on the high side.
-  constexpr float kRowsPerEntry = 0.5f;
-  Candidates& candidates = errand_->candidates;
-  const size_t nearer = SHORTLIST_DISPATCH(count_at_most)(filtered_out_.view(), candidates.limit());
-  return std::min(goal_.k, candidates.size()) + kRowsPerEntry * nearer;
 }
 
 }  // namespace shortlist

@@ -1,8 +1,9 @@
 // Approximate search: route, scan sketches, refine with byte codes, in rounds of growing size.
 //
 // A query stops when its next bucket is unlikely to repay the scan. That chance falls with the
-// bucket's rank, and with how far its centre lies beyond the k-th result so far. Every decision
-// depends on costs alone, never on their order, so the result is the same however it was asked for.
+// bucket's rank, and with how far its centre lies beyond the k-th result so far. It rises with what
+// the later half of the buckets scanned has yielded, which is what keeps recall up for queries that
+// are unlike the rows. Every decision depends on costs alone, never on the order of entries.
 #pragma once
 
 #include "index/layout/probe_queue.hpp"
@@ -15,7 +16,7 @@ struct Dial {
   float recall = 0;
   size_t probes = 0;
   std::optional<Effort> effort = {};
-  // The classic LSH query: stop at the first bucket that has a row within the radius.
+  // The classic LSH query: stop at the first of the query's own buckets that has a row in range.
   bool first_found = false;
 };
 
@@ -26,32 +27,38 @@ class ProbeSearch {
   size_t run(const Contents& contents, Errand& errand, Goal goal, const Dial& dial,
              Finisher& finisher);
 
-  size_t capacity() const { return pool_.costs.capacity(); }
+  size_t capacity() const { return met_.capacity(); }
 
  private:
+  bool by_radius() const { return goal_.k == kAllNeighbours; }
+  size_t probes() const { return met_ends_.size; }
+  size_t count_possible(std::span<const float> costs) const;
+
   bool choose_effort(float rank);
-  bool worth_probing(const Probe& probe) const;
-  bool plan_round();
-  void scan_round();
-  void set_aside_ineligible(size_t first);
-  void refine(size_t count);
   float rank_of_last_result();
+  size_t round_end() const;
+  float budget();
+  bool worth_probing(const Probe& probe, float budget) const;
+  bool scan_round();
+  void set_aside_ineligible(size_t first, float* met);
+  void refine(size_t count);
 
   const Contents* contents_;
-  const Layout* layout_;
   Errand* errand_;
   const Dial* dial_;
-  Finisher* finisher_;
   Goal goal_;
   Effort effort_;
-  float rank_;
-  size_t probes_;
+  float rank_, strain_;
+  size_t eligible_;
 
   ProbeQueue queue_;
   Scanner scanner_;
-  Pool pool_;
+  Pool pool_;  // entries not yet refined
   SeenSet seen_;
-  WorkList<float> filtered_out_;
+  // The estimated costs of all that passed a scan: eligible entries, in the order of their probes,
+  // with where each probe's end; and entries that a filter refused.
+  WorkList<float> met_, filtered_out_;
+  WorkList<size_t> met_ends_;
 };
 
 }  // namespace shortlist

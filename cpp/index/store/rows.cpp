@@ -73,7 +73,7 @@ void refuse_row(const char* name, size_t number, std::span<const float> row) {
 }
 
 Rows::Rows(size_t dim, Metric metric, bool small)
-    : metric_(metric), small_(small), origin_(dim, 0), codes_(dim, 0) {}
+    : metric_(metric), small_(small), originals_(dim), origin_(dim, 0), codes_(dim, 0) {}
 
 const float* Rows::decode(size_t slot, float* row) const {
   std::ranges::copy(origin(), row);
@@ -117,12 +117,13 @@ void Rows::append(std::span<const float> vectors, std::span<const int64_t> ids, 
     const Centre centre = find_centre(ids.size(), dim(), metric_ == Metric::cosine, given);
     origin_ = Buffer<float>::copy_of(centre.mean);
   }
+  const size_t first = size();
+  if (!small_) originals_.extend(first, vectors);
   // The codes are made from our own copy, which the caller cannot change meanwhile.
-  float* const kept = small_ ? nullptr : vectors_.extend(vectors.size());
-  const auto keep = [&](size_t i, float* spare) {
-    float* const copy = kept ? kept + i * dim() : spare;
-    std::copy_n(given(i, spare), dim(), copy);
-    return copy;
+  const auto keep = [&](size_t i, float* spare) -> const float* {
+    if (small_) return std::copy_n(given(i, spare), dim(), spare) - dim();
+    originals_.set(first + i, given(i, spare));
+    return originals_.row(first + i, spare);
   };
   encode(ids.size(), keep, codes_.records.extend(ids.size() * record_size(dim())), origin(),
          threads);
@@ -134,15 +135,14 @@ Rows Rows::only(std::span<const uint32_t> slots, size_t threads) const {
   kept.origin_ = origin_;
   kept.ids_.extend(slots.size());
   kept.codes_ = CodeRows(dim(), slots.size());
-  if (!small_) kept.vectors_.extend(slots.size() * dim());
+  if (!small_) kept.originals_ = originals_.blank(slots.size());
   parallel_for(slots.size(), rows_per_task(dim()), team_size(threads, slots.size() * dim() * 0.5),
                [&](size_t begin, size_t end, size_t) {
                  for (size_t i = begin; i < end; ++i) {
                    kept.ids_[i] = ids_[slots[i]];
                    std::copy_n(codes()[slots[i]], record_size(dim()), kept.codes_.record(i));
-                   if (small_) continue;
-                   std::copy_n(&vectors_[slots[i] * dim()], dim(), &kept.vectors_[i * dim()]);
-                 }
+                   if (!small_) kept.originals_.copy(i, originals_, slots[i]);
+}
                });
   return kept;
 }
@@ -164,14 +164,14 @@ void Rows::save(Archive& archive) const {
   archive.arrays["ids"] = ids_;
   archive.arrays["origin"] = origin_;
   archive.arrays["codes"] = codes_.records;
-  if (!small_) archive.arrays["vectors"] = vectors_;
+  if (!small_) originals_.save(archive);
 }
 
 void Rows::load(const Archive& archive) {
   ids_ = archive.get<int64_t>("ids");
   origin_ = archive.get_exactly<float>("origin", dim());
   codes_.records = archive.get_exactly<uint8_t>("codes", size() * record_size(dim()));
-  if (!small_) vectors_ = archive.get_exactly<float>("vectors", size() * dim());
+  if (!small_) originals_.load(archive, size());
 }
 
 }  // namespace shortlist

@@ -6,7 +6,7 @@
 
 #include "index/store/archive.hpp"
 #include "index/store/code_rows.hpp"
-#include "kernels/distance.hpp"
+#include "index/store/originals.hpp"
 
 namespace shortlist {
 
@@ -21,7 +21,7 @@ class Rows {
   size_t dim() const { return codes_.dim; }
   Metric metric() const { return metric_; }
   size_t size() const { return ids_.size(); }
-  size_t bytes() const { return ids_.bytes() + vectors_.bytes() + codes_.records.bytes(); }
+  size_t bytes() const { return ids_.bytes() + originals_.bytes() + codes_.records.bytes(); }
   std::span<const int64_t> ids() const { return ids_.view(); }
   Codes codes() const { return codes_.view(); }
   // What the codes are relative to: near the rows' mean, which makes them finer.
@@ -29,9 +29,11 @@ class Rows {
 
   // The row as it was added, or in small mode its codes decoded into `spare`.
   const float* row(size_t slot, float* spare) const {
-    return small_ ? decode(slot, spare) : &vectors_[slot * dim()];
+    return small_ ? decode(slot, spare) : originals_.row(slot, spare);
   }
-  bool small() const { return small_; }
+  // Empty in small mode.
+ const Originals& originals() const { return originals_; }
+ bool small() const { return small_; }
 
   void append(std::span<const float> vectors, std::span<const int64_t> ids, size_t threads);
   Rows only(std::span<const uint32_t> slots, size_t threads) const;
@@ -51,7 +53,8 @@ class Rows {
   Metric metric_;
   bool small_;
   Buffer<int64_t> ids_;
-  Buffer<float> vectors_, origin_;
+  Originals originals_;
+Buffer<float> origin_;
   CodeRows codes_;
 };
 

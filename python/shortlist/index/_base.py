@@ -30,7 +30,7 @@ MOST_NEIGHBORS = _native.MOST_NEIGHBORS
 _MOST_PROBES = 2**31
 _MOST_SAMPLE_QUERIES = 2000
 _VALUES_PER_BLOCK = 2**21
-_new_tuple = tuple.__new__
+
 
 
 class BaseIndex:
@@ -154,16 +154,14 @@ class BaseIndex:
         """
         # The engine takes the usual arguments as they are, and returns None for any others.
         if allow is None and exclude is None:
-            found = self._engine.search(queries, k, recall, probes, None, None, threads)
+            found = self._engine.search(queries, k, recall, probes, None, None, threads, SearchResult)
             if found is not None:
-                return _new_tuple(SearchResult, found)
+                return found
         rows = self._as_rows(queries, "queries")
         k = as_count(k, "k", most=MOST_NEIGHBORS)
         filters = _as_filters(allow, exclude, rows.size // self._dim)
-        found = self._engine.search(
-            rows, k, *_as_dial(recall, probes), *filters, _as_threads(threads)
-        )
-        return _new_tuple(SearchResult, found)
+        dial = _as_dial(recall, probes)
+        return self._engine.search(rows, k, *dial, *filters, _as_threads(threads), SearchResult)
 
     def search_radius(
         self,

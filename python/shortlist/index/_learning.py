@@ -1,6 +1,6 @@
 """What the engine asks of Python while it learns: dense algebra, and a progress bar."""
 
-import math
+
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,7 +13,7 @@ from shortlist._runtime import progress_bar
 
 _BITS_STEP = 64
 _MOST_BITS = 1024
-_KEPT_ENERGY = 0.92
+
 
 
 class Learner:
@@ -44,13 +44,23 @@ class Learner:
         """Return the sketches' normals: a random tight frame in the sample's leading directions."""
         random = np.random.default_rng(0)
         energies, directions = _principal_directions(_unit_rows(sample), random)
-        needed = np.count_nonzero(np.cumsum(energies) < _KEPT_ENERGY * energies.sum()) + 1
-        bits = min(_BITS_STEP * math.ceil(needed / _BITS_STEP), _MOST_BITS)
-        bits = max(bits, 128 if sample.shape[1] > 32 else 64)
+        bits = _sketch_bits(energies)
         bits = int(os.environ.get("BITS", bits))
         kept = directions[:, : int(os.environ.get("DIMS", bits))]
         frame = np.linalg.qr(random.standard_normal((bits, kept.shape[1]), np.float32))[0]
         return frame @ kept.T
+
+
+def _sketch_bits(energies: NDArray[np.float32]) -> int:
+    """Take directions until little energy is left, or what is left is spread too thin to pay."""
+    total = energies.sum()
+    bits = _BITS_STEP if len(energies) <= _BITS_STEP // 2 else 2 * _BITS_STEP
+    while bits < _MOST_BITS:
+        left, gain = energies[bits:].sum(), energies[bits : bits + _BITS_STEP].sum()
+        if left <= 0.08 * total or (left <= 0.16 * total and gain <= 0.04 * total):
+            break
+        bits += _BITS_STEP
+    return bits
 
 
 def _unit_rows(rows: NDArray[np.float32]) -> NDArray[np.float32]:
