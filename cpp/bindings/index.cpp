@@ -2,7 +2,6 @@
 
 #include "bindings/common.hpp"
 #include "index/engine.hpp"
-#include "index/tmp_knob.hpp"
 
 namespace shortlist::bindings {
 namespace {
@@ -14,6 +13,11 @@ constexpr int64_t kMostNeighbours = 100'000'000;
 
 // Ids for each query: all of them, and where each query's begin.
 using IdLists = std::pair<Ids, Ids>;
+
+auto without_gil(auto work) {
+  const Release released;
+  return work();
+}
 
 // An array that keeps `owner` alive.
 template <class T, class Owner>
@@ -69,7 +73,7 @@ class Index {
     const auto loans = lent_;  // a change on another thread may end them meanwhile
     py::list lenders;
     for (const auto& loan : loans) lenders.append(loan.second);
-    const Archive archive = (Release(), engine.save());
+    const Archive archive = without_gil([&] { return engine.save(); });
     py::dict arrays;
     for (const auto& [name, array] : archive.arrays) {
       arrays[name.c_str()] = std::visit(
@@ -170,8 +174,8 @@ std::optional<Dial> plain_dial(py::handle recall, py::handle probes) {
 
 // Returns None where Python has to convert, or refuse, an argument.
 py::object search(const Index& index, py::handle given, py::handle given_k, py::handle recall,
-                  py::handle probes, py::handle allow, py::handle exclude,
-                  py::handle given_threads, py::handle result_type) {
+                  py::handle probes, py::handle allow, py::handle exclude, py::handle given_threads,
+                  py::handle result_type) {
   const int64_t signed_k = plain_count(given_k, kMostNeighbours, -1);
   const int64_t threads = plain_count(given_threads, INT64_MAX, kAllThreads);
   const std::optional<Dial> dial = plain_dial(recall, probes);
@@ -187,7 +191,8 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
   }
   const size_t k = signed_k;
   // The first query arrives while the results are being allocated.
-  prefetch(queries.data(), std::min<size_t>(queries.size(), index.engine.dim()) * sizeof(float) + 1);
+  prefetch(queries.data(),
+           std::min<size_t>(queries.size(), index.engine.dim()) * sizeof(float) + 1);
   const size_t count = flat ? 1 : queries.shape(0);
   auto ids = new_results<int64_t>(flat, count, k);
   auto distances = new_results<float>(flat, count, k);
@@ -204,7 +209,8 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
         }
       });
   const py::tuple arguments = py::make_tuple(py::make_tuple(std::move(ids), std::move(distances)));
-  PyObject* const result = PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(result_type.ptr()), arguments.ptr(), nullptr);
+  PyObject* const result = PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(result_type.ptr()),
+                                               arguments.ptr(), nullptr);
   if (!result) throw py::error_already_set();
   PyObject_GC_UnTrack(result);  // two arrays of numbers form no cycle
   return py::reinterpret_steal<py::object>(result);
@@ -247,12 +253,6 @@ std::unique_ptr<Index> create(size_t dim, Metric metric, bool small, bool exact,
 }
 
 const Registration registration([](py::module_& module) {
-  module.def("knob", [](std::string n, float v) { knob_ref(n.c_str(), v) = v; });
-  module.def("counters", [] {
-    std::vector<double> v(stats_, stats_ + 16);
-    std::fill_n(stats_, 16, 0);
-    return v;
-  });
   py::register_exception_translator([](std::exception_ptr thrown) {
     try {
       if (thrown) std::rethrow_exception(thrown);
@@ -300,26 +300,34 @@ const Registration registration([](py::module_& module) {
              Release released;
              index.engine.tune(view(queries), requested(threads));
            })
-      .def("ids", [](const Index& index) { return wrap((Release(), index.engine.ids())); })
+      .def("ids",
+           [](const Index& index) { return wrap(without_gil([&] { return index.engine.ids(); })); })
       .def("contains",
-           [](const Index& index, int64_t id) { return Release(), index.engine.contains(id); })
+           [](const Index& index, int64_t id) {
+             return without_gil([&] { return index.engine.contains(id); });
+           })
       .def("get",
            [](const Index& index, const Ids& ids, bool required) {
              Array<float> vectors({static_cast<size_t>(ids.size()), index.engine.dim()});
              Array<bool> found(ids.size());
              float* const rows = vectors.mutable_data();
              bool* const flags = required ? nullptr : found.mutable_data();
-             Release(), index.engine.get(view(ids), rows, flags);
+             without_gil([&] { index.engine.get(view(ids), rows, flags); });
              return std::pair(vectors, found);
            })
       .def("statistics",
            [](const Index& index) {
-             Engine::Statistics found = (Release(), index.engine.statistics());
+             Engine::Statistics found = without_gil([&] { return index.engine.statistics(); });
              return py::dict("rows"_a = found.rows, "removed"_a = found.removed,
                              "bytes"_a = found.bytes, "sketch_bits"_a = found.sketch_bits,
                              "tables"_a = found.tables, "hash_bits"_a = found.hash_bits,
                              "sample_queries"_a = found.sample_queries,
                              "bucket_sizes"_a = wrap(std::move(found.bucket_sizes)));
+           })
+      .def("estimates",
+           [](const Index& index, const Array<float>& query, size_t bucket) {
+             if (index.rows_of(query) != 1) throw std::invalid_argument("give one query");
+             return without_gil([&] { return index.engine.estimates(query.data(), bucket); });
            })
       .def("save", &Index::save)
       .def("load", &Index::load);

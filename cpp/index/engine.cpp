@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "index/tmp_knob.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/random.hpp"
 
 namespace shortlist {
 namespace {
@@ -21,7 +21,7 @@ void require_distinct(Engine::Ids ids) {
 // a change costs the same at any size.
 bool learning_is_due(const State& state, size_t added, size_t removed) {
   const size_t live = state.contents.directory.live() + added - removed;
-  return (state.added + added) * KNOB(RELEARN, 4) > state.learned ||
+  return (state.added + added) * 4 > state.learned ||
          (state.removed + removed) * 2 > state.learned ||
          (state.learned < kFewestLearned && live >= kFewestLearned);
 }
@@ -90,6 +90,7 @@ void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids
   const bool learn = learning_is_due(state_, ids.size(), removed.size());
   if (!learn && !compaction_is_due(state_.contents.directory, removed.size())) {
     const Change change = state_.prepare(vectors, ids, std::move(removed), aids.threads);
+    if (ids.size() > 256) check_interrupt();  // a shorter call is not worth the GIL
     writing.commit([&] {
       state_.apply(change);
       note_new_version();
@@ -109,7 +110,7 @@ void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids
       learn_layout(next.contents, hashing_ ? &*hashing_ : nullptr, next.sample_queries, aids);
     }
   }
-  poll_interrupt();
+  check_interrupt();
   writing.commit([&] {
     std::swap(state_, next);
     note_new_version();
@@ -118,10 +119,15 @@ void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids
 
 void Engine::tune(std::span<const float> queries, size_t threads) {
   Guard::Writing writing(guard_);
-  const Buffer<float> sample = Buffer<float>::copy_of(queries);
   Query query;
-  for (size_t i = 0; i < sample.size() / dim_; ++i)
-    query.set(state_.contents.rows, &sample[i * dim_], i);
+  std::vector<size_t> order(queries.size() / dim_);
+  for (size_t i = 0; i < order.size(); ++i)
+    query.set(state_.contents.rows, &queries[i * dim_], order[i] = i);
+  // The larger k are measured on the first queries only, so those must be a fair sample.
+  Random(0).shuffle(std::span(order));
+  order.resize(std::min(order.size(), kMostTrials));
+  Buffer<float> sample;
+  for (const size_t i : order) std::copy_n(&queries[i * dim_], dim_, sample.extend(dim_));
   auto& layout = state_.contents.layout;
   const Efforts efforts = layout ? calibrate(state_.contents, sample, threads) : Efforts();
   writing.commit([&] {
@@ -201,6 +207,27 @@ Engine::Statistics Engine::statistics() const {
     }
   }
   return result;
+}
+
+std::vector<std::pair<int64_t, float>> Engine::estimates(const float* values, size_t bucket) const {
+  const Guard::Reading reading(guard_);
+  const auto& [rows, directory, layout] = state_.contents;
+  if (!layout || bucket >= layout->buckets.count()) throw std::out_of_range("no such bucket");
+  Query query;
+  query.set(rows, values, 0);
+  query.hash(layout->router.planes);
+  const Codes centres = layout->router.centres.view();
+  float product[kSpareLanes], unused[kSpareLanes];
+  SHORTLIST_DISPATCH(code_products)(query.coded, centres, {nullptr, bucket, 1}, product, unused);
+  Scanner scanner;
+  scanner.add(layout->buckets, bucket, query.run_for(Anchor(centres.info(bucket), product[0]), 0));
+  Pool pool;
+  scanner.scan_into(pool, query, layout->buckets, kInfinity);
+  std::vector<std::pair<int64_t, float>> found;
+  for (size_t i = 0; i < pool.size(); ++i) {
+    found.emplace_back(rows.ids()[layout->buckets.slots()[pool.items[i]]], pool.costs[i]);
+  }
+  return found;
 }
 
 Archive Engine::save() const {

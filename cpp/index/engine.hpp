@@ -61,6 +61,10 @@ class Engine {
   void search(SearchRequest request, const IdSet* allow, const IdSet* exclude,
               const Deliver& deliver) const;
 
+  // The ids in one bucket, with the costs that their sketches give them. Tests hold this against
+  // NumPy.
+  std::vector<std::pair<int64_t, float>> estimates(const float* query, size_t bucket) const;
+
   Archive save() const;
   // For a new engine that no other thread has yet.
   void load(const Archive& archive);

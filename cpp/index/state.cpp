@@ -62,7 +62,7 @@ State State::compacted(std::span<const uint32_t> also_removed, bool keep_layout,
   next.contents.directory.extend(next.contents.rows.ids());
   if (const auto& layout = contents.layout; layout && keep_layout) {
     next.contents.layout = layout;
-next.contents.layout->buckets = layout->buckets.renumbered(new_slots.view(), threads);
+    next.contents.layout->buckets = layout->buckets.renumbered(new_slots.view(), threads);
   }
   return next;
 }

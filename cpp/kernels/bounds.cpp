@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "kernels/loops.hpp"
-
 #include "kernels/panel_tile.hpp"
 
 namespace shortlist {
@@ -19,7 +18,8 @@ struct Lengths {
 
 // How far a true cost can lie from the codes' `cost`. The last terms cover float32 rounding, here
 // and in exact_distances, and underflow.
-[[gnu::always_inline]] inline Floats margin(bool inner_product, Floats cost, Lengths query, Lengths row, float caution) {
+[[gnu::always_inline]] inline Floats margin(bool inner_product, Floats cost, Lengths query,
+                                            Lengths row, float caution) {
   constexpr float kRounding = 2e-5f, kUnderflow = 1e-35f;
   if (inner_product) {
     const Floats query_length = xsimd::sqrt(query.square + kUnderflow) + query.error;
@@ -39,7 +39,7 @@ struct RowProducts {
 };
 
 // Calls `take(i, products)` for rows i to i + kLanes. Lanes past the last row hold leftovers.
-template < class Take>
+template <class Take>
 [[gnu::always_inline]] inline void multiply_rows(const CodedQuery query, const Codes codes,
                                                  const Slots rows, Take take) {
   // Sums are gathered for many rows before any is read back, so that the stores have landed.
@@ -61,14 +61,16 @@ template < class Take>
 #pragma GCC unroll 4
         for (size_t row = 0; row < kTogether; ++row) {
           if (streaming && part == 0) prefetch(records[row] + at + 2 * kPrefetchBytes);
-          partial[row] = simd::dot_accumulate(partial[row], simd::load(records[row] + at + part), column);
+          partial[row] =
+              simd::dot_accumulate(partial[row], simd::load(records[row] + at + part), column);
         }
       }
     } while ((at += kCacheLine) < codes.dim);
 #pragma GCC unroll 4
     for (size_t row = 0; row < kTogether; ++row, ++i) {
       const CodeInfo info = info_of(records[row], codes.dim);
-      sums[i] = partial[row], scales[i] = info.scale, squares[i] = info.square, errors[i] = info.error;
+      sums[i] = partial[row], scales[i] = info.scale, squares[i] = info.square,
+      errors[i] = info.error;
     }
   };
 
@@ -83,7 +85,9 @@ template < class Take>
     }
     for (; done < count; done += kTogether) {
       scout.reach(first + done + kTogether - 1);
-      multiply(done, [&](size_t row) { return record(first + std::min(done + row, count - 1)); }, std::false_type());
+      multiply(
+          done, [&](size_t row) { return record(first + std::min(done + row, count - 1)); },
+          std::false_type());
     }
     for (size_t i = 0; i < count; i += kLanes) {
       const Ints dots = simd::sum_each(sums + i) - query.weight_sum * simd::kDotExcess;
@@ -100,7 +104,8 @@ template < class Take>
 template <simd::Level>
 void code_products(const CodedQuery& query, Codes codes, Slots rows, float* products,
                    float* costs) {
-  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) { row.products.store_unaligned(products + i);
+  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) {
+    row.products.store_unaligned(products + i);
     row.costs.store_unaligned(costs + i);
   });
 }
@@ -111,7 +116,8 @@ size_t bound_costs(const CodedQuery& query, Codes codes, Slots rows, float limit
   const bool inner_product = query.inner_product;
   const float caution = query.caution;
   size_t kept = 0;
-  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) { const Floats reach = margin(inner_product, row.costs, own, row.lengths, caution);
+  multiply_rows(query, codes, rows, [&](size_t i, const RowProducts& row) {
+    const Floats reach = margin(inner_product, row.costs, own, row.lengths, caution);
     const size_t count = std::min(kLanes, rows.count - i);
     const uint32_t mask = (row.costs - reach <= limit).mask() & ((1u << count) - 1);
     const auto* const listed = reinterpret_cast<const float*>(rows.list);

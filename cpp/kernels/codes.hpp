@@ -12,8 +12,6 @@
 
 namespace shortlist {
 
-
-
 // Beyond this, a sum of squares could overflow float32.
 inline constexpr float kLargestValue = 1e15f;
 

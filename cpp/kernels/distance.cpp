@@ -38,7 +38,8 @@ struct ByteRow {
 
 float distance(Metric metric, std::span<const float> query, auto row, float inverse_norm) {
   if (metric == Metric::ip) {
-    return sum_of(query, row, [](Floats q, Floats x, Floats sum) { return xsimd::fnma(q, x, sum); });
+    return sum_of(query, row,
+                  [](Floats q, Floats x, Floats sum) { return xsimd::fnma(q, x, sum); });
   }
   const float scale = metric == Metric::cosine ? inverse_norm : 1;
   const float square = sum_of(query, row, [scale](Floats q, Floats x, Floats sum) {
@@ -67,7 +68,8 @@ void exact_distances(Metric metric, std::span<const float> query, std::span<cons
     const auto [values, inverse_norm] = rows[i];
     distances[i] =
         format.bytes
-            ? distance(metric, query, ByteRow{static_cast<const int8_t*>(values), format.offset}, inverse_norm)
+            ? distance(metric, query, ByteRow{static_cast<const int8_t*>(values), format.offset},
+                       inverse_norm)
             : distance(metric, query, FloatRow{static_cast<const float*>(values)}, inverse_norm);
   }
 }

@@ -6,14 +6,11 @@
 #include "kernels/codes.hpp"
 #include "simd/vector.hpp"
 
-
 namespace shortlist {
 inline namespace SHORTLIST_LEVEL {
 
 // A smaller float32 sum of squares may have lost terms to underflow.
 inline constexpr float kSmallestExactSquare = 1e-28f;
-
-
 
 // Calls `step(at, load)` for each vector of `count` floats. The last `load` pads with zeros.
 template <class Step>
@@ -32,7 +29,10 @@ template <class Address>
 class RowScout {
  public:
   RowScout(size_t count, size_t bytes, Address address)
-      : count_(count), bytes_(bytes), ahead_(kPrefetchBytes / (bytes + kCacheLine) + 2), address_(address) {}
+      : count_(count),
+        bytes_(bytes),
+        ahead_(kPrefetchBytes / (bytes + kCacheLine) + 2),
+        address_(address) {}
 
   // Call before row `i` is read.
   void reach(size_t i) {

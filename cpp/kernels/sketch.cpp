@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "kernels/loops.hpp"
-
 #include "simd/bytes.hpp"
 
 namespace shortlist {
@@ -100,7 +99,8 @@ SketchTables make_tables(std::span<const float> margins, uint8_t* entries) {
 }
 
 template <simd::Level>
-size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<Run> runs, float limit, float* costs, uint32_t* entries) {
+size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<Run> runs, float limit,
+            float* costs, uint32_t* entries) {
   if (runs.empty()) return 0;
   const size_t size = block_size(tables.bits), sign_bytes = size - kCacheLine;
   const uint8_t* const table = tables.entries;
@@ -110,8 +110,8 @@ size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<Run> ru
 
   size_t found = 0;
   for (Run& own : runs) {
-const Run run = own;
-const size_t before = found;
+    const Run run = own;
+    const size_t before = found;
     const Floats base(run.base), weight(run.weight), offset(tables.offset + run.optimism);
     const uint8_t* block = blocks + run.first_block * size;
     Ints numbers = simd::lane_numbers() + static_cast<int32_t>(run.first_block * kBlockEntries);
@@ -144,8 +144,10 @@ const size_t before = found;
         simd::store_compressed(entries + found, xsimd::bitwise_cast<uint32_t>(numbers), mask);
         found += std::popcount(mask);
         words += Bytes::size;
-        numbers += kLanes; } }
- own.found = found - before;
+        numbers += kLanes;
+      }
+    }
+    own.found = found - before;
   }
   return found;
 }

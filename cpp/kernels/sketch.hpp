@@ -71,7 +71,7 @@ struct Run {
 
 // Lists the entries that cost at most `limit`, numbered 16 x block + lane, and counts them.
 template <simd::Level>
-size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<Run> runs,
-            float limit, float* costs, uint32_t* entries);
+size_t scan(const SketchTables& tables, const uint8_t* blocks, std::span<Run> runs, float limit,
+            float* costs, uint32_t* entries);
 
 }  // namespace shortlist

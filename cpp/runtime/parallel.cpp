@@ -31,14 +31,17 @@ size_t team_size(size_t requested, double nanoseconds) {
 
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
+void check_interrupt() {
+  const auto check = interrupt_check.load();
+  if (check && !is_worker) check();
+}
+
 void poll_interrupt() {
   thread_local std::chrono::steady_clock::time_point last_poll;
-  const auto check = interrupt_check.load();
-  if (is_worker || check == nullptr) return;
   const auto now = std::chrono::steady_clock::now();
   if (now - last_poll < kPollInterval) return;
   last_poll = now;
-  check();
+  check_interrupt();
 }
 
 void parallel_for(size_t count, size_t grain, size_t threads, const RangeTask& task) {

@@ -17,6 +17,8 @@ size_t team_size(size_t requested, double nanoseconds);
 // Installs the check for Ctrl-C. It cancels the running call by throwing.
 void set_interrupt_check(void (*check)());
 
+void check_interrupt();
+
 // Runs that check if this thread has not done so lately. Long loops outside parallel_for call it.
 void poll_interrupt();
 

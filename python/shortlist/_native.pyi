@@ -35,13 +35,11 @@ __all__: list[str] = [
     "bpr_fold_in",
     "bpr_triples_epoch",
     "checksum",
-    "counters",
     "counting_bandit",
     "evaluate",
     "factor_gram",
     "gain_names",
     "hyperplane_hash",
-    "knob",
     "lambdas",
     "limit_simd_level",
     "linear_bandit",
@@ -264,6 +262,11 @@ class Engine:
         arg4: typing.SupportsInt | typing.SupportsIndex | None,
     ) -> numpy.typing.NDArray[numpy.int64]: ...
     def contains(self, arg0: typing.SupportsInt | typing.SupportsIndex) -> bool: ...
+    def estimates(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        arg1: typing.SupportsInt | typing.SupportsIndex,
+    ) -> list[tuple[int, float]]: ...
     def get(
         self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], arg1: bool
     ) -> tuple[numpy.typing.NDArray[numpy.float32], numpy.typing.NDArray[numpy.bool]]: ...
@@ -285,6 +288,7 @@ class Engine:
         arg4: typing.Any,
         arg5: typing.Any,
         arg6: typing.Any,
+        arg7: typing.Any,
     ) -> typing.Any: ...
     def search_radius(
         self,
@@ -448,7 +452,6 @@ def bpr_triples_epoch(
     epoch: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
 def checksum(data: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8]) -> int: ...
-def counters() -> list[float]: ...
 def counting_bandit(
     items: typing.SupportsInt | typing.SupportsIndex,
     bias: collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex],
@@ -476,7 +479,6 @@ def hyperplane_hash(
     bias: typing.Any,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.uint8] | None: ...
-def knob(arg0: str, arg1: typing.SupportsFloat | typing.SupportsIndex) -> None: ...
 def lambdas(
     utilities: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],

@@ -28,8 +28,6 @@ class Buckets {
   // By entry number, as `scan` gives it.
   const uint32_t* slots() const { return slots_.data(); }
 
-  
-
   // Calls `visit(first block, blocks)` for each run of the bucket.
   template <class Visit>
   void for_each_run(size_t number, Visit visit) const {

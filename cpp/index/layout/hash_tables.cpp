@@ -2,13 +2,12 @@
 
 #include <vector>
 
-#include "index/tmp_knob.hpp"
 #include "runtime/parallel.hpp"
 
 namespace shortlist {
 namespace {
 
-constexpr size_t kFewestSplitOff = 24;
+constexpr size_t kFullBucket = 300, kFewestSplitOff = 24;
 
 struct Hashed {
   uint64_t code;
@@ -36,7 +35,7 @@ void hash_rows(Panel panel, Codes codes, std::span<Hashed> rows, size_t threads)
 
 size_t HashTables::grow(Codes codes, size_t count, size_t bits, uint32_t* placed, size_t threads) {
   const size_t tables = planes.size() / kPanelWidth;
-  const size_t kFullBucket = KNOB(LEAF, 192);
+
   Buffer<Hashed> rows(count);
   uint32_t buckets = 0;
   for (size_t table = 0; table < tables; ++table) {

@@ -23,6 +23,13 @@ struct HashTables {
 
   size_t size() const { return roots.size(); }
 
+  // Buckets are numbered table by table, and the first table's hold every row once.
+  size_t buckets_in_first() const {
+    uint32_t link = roots[0];
+    while (!(link & kBucket)) link = nodes[link].links[1];
+    return (link ^ kBucket) + 1;
+  }
+
   // Follows `link` to a bucket, by the margins to all planes. Calls `passed(link, margin)` for each
   // branch not taken.
   template <class Passed>

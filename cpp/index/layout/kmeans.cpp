@@ -5,7 +5,6 @@
 #include <queue>
 
 #include "index/store/directory.hpp"
-#include "index/tmp_knob.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/random.hpp"
 
@@ -26,9 +25,8 @@ void rebalance(std::span<uint32_t> slots, Buffer<uint32_t>& placed, size_t count
       fullest(smaller);
   for (size_t bucket = 0; bucket < count; ++bucket) fullest.push(membership.of(bucket));
   const double usual = static_cast<double>(slots.size()) / count;
-  for (uint32_t bucket = 0; bucket < count && fullest.top().size() > KNOB(FULL, 1.5) * usual;
-       ++bucket) {
-    if (membership.of(bucket).size() > KNOB(EMPTY, 0.4) * usual) continue;
+  for (uint32_t bucket = 0; bucket < count && fullest.top().size() > 1.5 * usual; ++bucket) {
+    if (membership.of(bucket).size() > 0.4 * usual) continue;
     for (const uint32_t member : membership.of(bucket)) slots[member] = kNoSlot;
     // Two random halves have slightly different means, which the next round pulls apart.
     const auto donor = fullest.top();
@@ -48,14 +46,13 @@ Router make_router(Planes planes, const Centres& centres, Stretch stretch, bool 
   Router router{planes, centres.codes, centres.reach, {}, {}};
   if (!grouped) return router;
   const Codes codes = centres.codes.view();
-  const size_t count = centres.codes.size(), groups = KNOB(TOPS, 1.2) * std::sqrt(count);
+  const size_t count = centres.codes.size(), groups = 1.2 * std::sqrt(count);
   std::vector<uint32_t> shuffled(count);
   std::iota(shuffled.begin(), shuffled.end(), 0);
   Random(count).shuffle(std::span(shuffled));
   const Router top = learn(planes, codes, shuffled, groups, stretch, false, threads, {});
-  const size_t tables = KNOB(GT, 1);
-  const Membership membership(place(top, codes, {nullptr, 0, count}, tables, threads).view(),
-                              tables, groups);
+
+  const Membership membership(place(top, codes, {nullptr, 0, count}, 1, threads).view(), 1, groups);
   router.groups = {top.centres,
                    fill_buckets({planes, top.centres, codes, false}, membership, threads)};
   return router;
@@ -76,7 +73,7 @@ Router learn(Planes planes, Codes codes, std::span<const uint32_t> shuffled, siz
   const double total = std::reduce(std::begin(kSampleSizes), std::end(kSampleSizes));
   double done = 0;
   for (const size_t size : kSampleSizes) {
-    std::vector<uint32_t> slots = sample(size * count * KNOB(SAMPLE, 1));
+    std::vector<uint32_t> slots = sample(size * count);
     const Router router = make_router(planes, centres, stretch, grouped, threads);
     Buffer<uint32_t> placed = place(router, codes, Slots::of(slots), 1, threads);
     if ((done += size) < total) rebalance(slots, placed, count);
@@ -122,7 +119,7 @@ Centres find_centres(Codes codes, std::span<const uint32_t> slots, const Members
     info.square = mean_square * info.inverse_norm * info.inverse_norm;
     std::memcpy(record + round_up(dim, 16), &info, sizeof info);
     // A bucket's best product with a query lies between its mean's and a stretched centre's.
-    centres.reach[bucket] = stretch == Stretch::to_rows ? 1 : std::pow(ratio, KNOB(REACH, 0.5));
+    centres.reach[bucket] = stretch == Stretch::to_rows ? 1 : std::sqrt(ratio);
   };
   parallel_for(count, 32, team_size(threads, membership.members.size() * (50 + dim * 0.2)),
                [&](size_t begin, size_t end, size_t) {

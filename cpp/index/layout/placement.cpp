@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "index/layout/probe_queue.hpp"
-#include "index/tmp_knob.hpp"
 #include "runtime/lease.hpp"
 #include "runtime/parallel.hpp"
 
@@ -16,7 +15,7 @@ class Placer {
     row_.set(codes, slot);
     if (router.tables) return place_by_hashing(*router.tables, buckets);
     if (router.groups) row_.hash(router.planes);
-    queue_.start(router, row_, buckets.size() == 1 ? KNOB(PW1, 1) : KNOB(PW, 6));
+    queue_.start(router, row_, buckets.size() == 1 ? 1 : kNear / 2 - 1);
     const auto found = queue_.ready();
     if (found.empty()) return std::ranges::fill(buckets, 0), void();
     buckets[0] = found[0].bucket;
@@ -37,7 +36,7 @@ class Placer {
   // A query misses a row's bucket when it lies along the row's residual. So a further bucket should
   // be near, and leave a residual at a right angle to the one before.
   void add_spares(const Router& router, std::span<const Probe> near, std::span<uint32_t> buckets) {
-    const float kParallelPenalty = KNOB(LAMBDA, 1.5);
+    constexpr float kParallelPenalty = 1.5f;
     const Codes centres = router.centres.view();
     uint32_t numbers[kNear];
     float losses[kNear], products[kNear + kSpareLanes], unused[kNear + kSpareLanes];
@@ -104,10 +103,10 @@ class Sketcher {
   static uint32_t word_for(SketchSums sums, Anchor anchor, float square, bool inner_product) {
     const float gain = rounded_gain(sums.absolute > 0 ? sums.square / sums.absolute : 0);
     const float residual = square - 2 * anchor.product + anchor.square;
-    // The planes span only the leading directions. A row that lies mostly outside them, as one from
-    // a new topic may, has a sketch that says little: it gets the benefit of the doubt.
-    const float doubt = 4 * std::max(0.5f * residual - sums.square, 0.0f) +
-                        KNOB(TAIL, 0.4f) * (residual - sums.square);
+    // The planes span only the leading directions. Neighbours share part of what lies outside them.
+    // A row that lies mostly outside, as one from a new topic may, gets the benefit of the doubt.
+    const float outside = residual - sums.square;
+    const float doubt = 0.4f * outside + 4 * std::max(outside - residual / 2, 0.0f);
     const float known = inner_product ? -2 * (anchor.product - anchor.square) : residual;
     return pack_word(known - doubt + 2 * gain * sums.anchor, gain);
   }

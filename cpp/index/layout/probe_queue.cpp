@@ -1,19 +1,19 @@
 #include "index/layout/probe_queue.hpp"
 
 #include <cmath>
-
-#include "index/tmp_knob.hpp"
+#include <numeric>
 
 namespace shortlist {
 
-std::span<const Run> Scanner::scan_into(Pool& pool, const Query& query, const Buckets& buckets, float limit) {
+std::span<const Run> Scanner::scan_into(Pool& pool, const Query& query, const Buckets& buckets,
+                                        float limit) {
   const size_t found =
       SHORTLIST_DISPATCH(scan)(query.tables, buckets.blocks(), runs_.view(), limit,
                                pool.costs.room_for(entries_), pool.items.room_for(entries_));
   pool.resize(pool.size() + found);
   const std::span<const Run> scanned = runs_.view();
-runs_.size = entries_ = 0;
-return scanned;
+  runs_.size = entries_ = 0;
+  return scanned;
 }
 
 void ProbeQueue::reset(const Router& router, const Query& query) {
@@ -21,10 +21,9 @@ void ProbeQueue::reset(const Router& router, const Query& query) {
   width_ = taken_ = next_ = found_ = groups_scanned_ = ready_.size = 0;
   closed_ = false;
   pool_.resize(0);
+  seen_.clear();
   if (router.tables) {
-    const Planes& planes = router.tables->planes;
-    planes.panels.project({&query.record, 1}, margins_.room_for(planes.size()));
-    for (const uint32_t root : router.tables->roots.view()) pool_.push(0, root);
+    find_own_buckets();
   } else if (router.groups) {
     const CodeRows& centres = router.groups->centres;
     const size_t count = centres.size();
@@ -33,66 +32,72 @@ void ProbeQueue::reset(const Router& router, const Query& query) {
                                       group_products_.room_for(count), costs);
     SHORTLIST_DISPATCH(topk_row)(Scores::of(costs, count), false,
                                  {group_order_.room_for(count), count}, sorting_);
-    seen_.clear();
   }
 }
 
 void ProbeQueue::start(const Router& router, const Query& query, size_t width) {
   reset(router, query);
-  widen(std::max<size_t>(width, 1));
+  expected_ = std::max<size_t>(width, 1);
+  // Hashing finds the best few buckets, even where a whole table will be ranked afterwards.
+  widen(router.tables ? std::min(expected_, router.tables->buckets_in_first() / 6 + 1) : expected_);
 }
 
 void ProbeQueue::start_own_buckets(const Router& router, const Query& query) {
   reset(router, query);
-  find_by_hashing(router.tables->size());
+
   closed_ = true;
 }
 
 void ProbeQueue::widen(size_t width) {
-  const size_t buckets = router_->centres.size();
-  width_ = std::min(width, buckets);
-  if (router_->tables) {
-    find_by_hashing(KNOB(HOVER, 4) * width_ + 16);
-  } else if (router_->groups && 4 * width_ < buckets) {
-    find_by_groups((query_->coded.inner_product ? KNOB(IPOVER, 1.4) : KNOB(OVER, 1.2)) * width_ +
-                   KNOB(EXTRA, 5));
-  } else {
-    // All the rest: so many that sketches would save nothing.
-    uint32_t* const rest = candidates_.room_for(buckets);
-    for (uint32_t bucket = 0; bucket < buckets; ++bucket) rest[bucket] = bucket;
-    rank(Slots::of(found_ ? seen_.keep_new({rest, buckets}) : std::span(rest, buckets)));
-    closed_ = true;
-  }
+  const auto& tables = router_->tables;
+  const size_t all = tables ? tables->buckets_in_first() : router_->centres.size();
+  width_ = std::min(width, router_->centres.size());
+  // More candidates are found than are wanted, the more so the rougher their order.
+  const size_t wanted = tables ? 3 * width_ + tables->size()
+                               : width_ + width_ / (query_->coded.inner_product ? 2 : 5) + 5;
+  if (tables && wanted < all) return find_by_hashing(wanted);
+  if (router_->groups && 3 * wanted < all) return find_by_groups(wanted);
+
+  // With so many wanted, it is quicker to rank a whole table's buckets than to pick among them.
+  uint32_t* const rest = candidates_.room_for(all);
+  std::iota(rest, rest + all, 0);
+  rank(found_ ? seen_.keep_new({rest, all}) : std::span(rest, all));
+  closed_ = true;
 }
 
 void ProbeQueue::find_by_groups(size_t wanted) {
+  constexpr float kBreadth = 0.23f;
   const auto& [centres, buckets] = *router_->groups;
-  const size_t groups = std::min<size_t>(
-      centres.size(),
-      std::ceil(KNOB(GROUPS, 0.23) * std::sqrt(centres.size()) * (1 + std::sqrt(width_))));
-  for (; groups_scanned_ < groups; ++groups_scanned_) {
+  const float enough = kBreadth * std::sqrt(centres.size()) * (1 + std::sqrt(width_));
+  for (; groups_scanned_ < std::min<float>(enough, centres.size()); ++groups_scanned_) {
     const size_t group = group_order_[groups_scanned_];
     const Anchor anchor(centres.view().info(group), group_products_[group]);
-    scanner_.add(buckets, group, query_->run_for(anchor, KNOB(GZ, 0), false));
+    scanner_.add(buckets, group, query_->run_for(anchor, 0, false));
   }
   scanner_.scan_into(pool_, *query_, buckets, kInfinity);
 
-  candidates_.size = 0;
-  while (found_ + candidates_.size < wanted && pool_.size() > 0) {
-    const size_t missing = wanted - found_ - candidates_.size;
-    const std::span<uint32_t> drawn = pool_.draw(missing * KNOB(GDUP, 1) + 2);
-    for (uint32_t& entry : drawn) entry = buckets.slots()[entry];
-    for (const uint32_t bucket : seen_.keep_new(drawn)) candidates_.push(bucket);
-    if (5 * candidates_.size >= 4 * (wanted - found_)) break;
-  }
-  rank(Slots::of(candidates_.view()));
-  candidates_.size = 0;
+  const std::span<uint32_t> drawn = pool_.draw(wanted - std::min(found_, wanted) + 2);
+  for (uint32_t& entry : drawn) entry = buckets.slots()[entry];
+  rank(seen_.keep_new(drawn));
 }
 
 // A branch not taken costs its flipped bits' squared margins, and leads to one bucket at that cost.
-void ProbeQueue::find_by_hashing(size_t wanted) {
+uint32_t ProbeQueue::descend(uint32_t link, float cost) {
+  return router_->tables->descend(link, margins_.data(), [&](uint32_t other, float margin) {
+    pool_.push(cost + margin * margin, other);
+  });
+}
+
+void ProbeQueue::find_own_buckets() {
   const HashTables& tables = *router_->tables;
-  const float* const margins = margins_.data();
+  tables.planes.panels.project({&query_->record, 1}, margins_.room_for(tables.planes.size()));
+  uint32_t* const own = candidates_.room_for(tables.size());
+  for (size_t table = 0; table < tables.size(); ++table)
+    own[table] = descend(tables.roots[table], 0);
+  rank(seen_.keep_new({own, tables.size()}), true);
+}
+
+void ProbeQueue::find_by_hashing(size_t wanted) {
   while (found_ + candidates_.size < wanted && pool_.size() > 0) {
     const size_t count = std::min(wanted - found_ - candidates_.size, pool_.size() / 6 + 1);
     const size_t waiting = pool_.size();
@@ -109,18 +114,15 @@ void ProbeQueue::find_by_hashing(size_t wanted) {
     }
     pool_.resize(kept);
     if (kept == waiting) break;
-    for (size_t i = 0; i < waiting - kept; ++i) {
-      links[i] = tables.descend(links[i], margins, [&](uint32_t other, float margin) {
-        pool_.push(costs[i] + margin * margin, other);
-      });
-    }
+    for (size_t i = 0; i < waiting - kept; ++i) links[i] = descend(links[i], costs[i]);
     candidates_.size += waiting - kept;
   }
-  rank(Slots::of(candidates_.view()));
+  rank(seen_.keep_new(candidates_.view()));
   candidates_.size = 0;
 }
 
-void ProbeQueue::rank(Slots found) {
+void ProbeQueue::rank(std::span<const uint32_t> buckets, bool own) {
+  const Slots found = Slots::of(buckets);
   const Codes centres = router_->centres.view();
   const size_t waiting = ready_.size - next_, count = waiting + found.count;
   float* const keys = costs_.room_for(count);
@@ -130,6 +132,7 @@ void ProbeQueue::rank(Slots found) {
   for (size_t i = 0; i < found.count; ++i) {
     const uint32_t bucket = found[i];
     if (query_->coded.inner_product) keys[i] *= router_->reach[bucket];
+    if (own) keys[i] = -kInfinity;
     probes[i] = {bucket, keys[i], Anchor(centres.info(bucket), products[i])};
   }
   for (size_t i = 0; i < waiting; ++i) {

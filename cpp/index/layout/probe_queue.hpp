@@ -12,7 +12,7 @@ namespace shortlist {
 
 struct Probe {
   uint32_t bucket;
-  float key;  // lower is better, in the units of a row's cost
+  float key;  // lower is better, in the units of a row's cost; -infinity for a query's own bucket
   Anchor anchor;
 };
 
@@ -27,10 +27,10 @@ class Scanner {
     });
   }
   size_t runs() const { return runs_.size; }
- 
 
   // Appends the entries that cost at most `limit`, and starts afresh. Returns the runs scanned.
-  std::span<const Run> scan_into(Pool& pool, const Query& query, const Buckets& buckets, float limit);
+  std::span<const Run> scan_into(Pool& pool, const Query& query, const Buckets& buckets,
+                                 float limit);
 
  private:
   WorkList<Run> runs_;
@@ -47,7 +47,7 @@ class ProbeQueue {
   // The best bucket not yet taken, or null.
   const Probe* peek() {
     if (taken_ >= width_ || next_ == ready_.size) [[unlikely]] {
-      if (!closed_) widen(2 * std::max(width_, taken_));
+      if (!closed_) widen(std::max({2 * width_, 2 * taken_, expected_}));
       if (next_ == ready_.size) return nullptr;
     }
     return &ready_[next_];
@@ -61,12 +61,14 @@ class ProbeQueue {
   void reset(const Router& router, const Query& query);
   void widen(size_t width);
   void find_by_groups(size_t wanted);
+  void find_own_buckets();
   void find_by_hashing(size_t wanted);
-  void rank(Slots found);
+  uint32_t descend(uint32_t link, float cost);
+  void rank(std::span<const uint32_t> buckets, bool own = false);
 
   const Router* router_;
   const Query* query_;
-  size_t width_, taken_, next_, found_, groups_scanned_;
+  size_t expected_, width_, taken_, next_, found_, groups_scanned_;
   bool closed_;
   WorkList<Probe> ready_, unsorted_;
   Pool pool_;

@@ -4,8 +4,6 @@
 #include <numeric>
 #include <utility>
 
-#include "index/tmp_knob.hpp"
-
 namespace shortlist {
 namespace {
 
@@ -33,9 +31,7 @@ double assured_recall(std::span<const float> recalls, size_t k) {
 }
 
 // Sketches should cause a small, steady share of the misses.
-float optimism_for(double recall) {
-  return KNOB(Z0, 0.2) + KNOB(Z1, 0.45) * std::log(1 / (1 - recall));
-}
+float optimism_for(double recall) { return 0.2 + 0.45 * std::log(1 / (1 - recall)); }
 
 }  // namespace
 
@@ -70,14 +66,19 @@ Efforts Trials::calibrate(const Contents& contents, size_t threads) const {
   return Efforts(rungs);
 }
 
-float Trials::attempt(const Contents& contents, const Level& level, Effort effort,
-                      std::span<float> recalls, size_t threads) const {
+Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Effort effort,
+                                size_t turn, std::span<float> recalls, size_t threads) const {
   const size_t dim = contents.rows.dim(), counted = std::min(recalls.size(), kAlwaysSearched);
-  // A query that has found all its neighbours would do so with more effort too.
-  std::vector<size_t> open;
+  // A query that has found all its neighbours nearly always does so with more effort too. Such
+  // queries take turns to be searched again, and what they lose is charged to them all.
+  constexpr size_t kTurns = 6;
+  std::vector<size_t> open, rechecked;
   std::vector<float> queries, probes(counted);
   for (size_t query = 0; query < recalls.size(); ++query) {
-    if (query >= counted && recalls[query] == 1) continue;
+    if (recalls[query] == 1) {
+      if (query >= counted && query % kTurns != turn % kTurns) continue;
+      rechecked.push_back(query);
+    }
     open.push_back(query);
     queries.insert(queries.end(), &queries_[query * dim], &queries_[query * dim] + dim);
   }
@@ -86,17 +87,22 @@ float Trials::attempt(const Contents& contents, const Level& level, Effort effor
            const size_t query = open[i];
            const size_t hits = std::ranges::count_if(
                found, [&](Neighbour row) { return row.distance <= level.bars[query]; });
-           recalls[query] = static_cast<float>(hits - std::min(hits, own_rows_)) / level.k;
+           const size_t others = std::min(hits - std::min(hits, own_rows_), level.k);
+           recalls[query] = static_cast<float>(others) / level.k;
            if (query < counted) probes[query] = probed;
          });
-  return std::max(std::reduce(probes.begin(), probes.end()) / counted, 1.0f);
+  double lost = 0;
+  for (const size_t query : rechecked) lost += (1 - recalls[query]) / rechecked.size();
+  const double unchecked = 1 - static_cast<double>(open.size()) / recalls.size();
+  return {assured_recall(recalls, level.k) - lost * unchecked,
+          std::max(std::reduce(probes.begin(), probes.end()) / counted, 1.0f)};
 }
 
 void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
                    size_t threads) const {
   Effort effort{kLowestBudget, optimism_for(0.5), 1};
   std::vector<float> recalls(std::min(level.bars.size(), kAlwaysSearched));
-  effort.probes = attempt(contents, level, effort, recalls, threads);
+  effort.probes = attempt(contents, level, effort, 0, recalls, threads).probes;
   recalls.assign(level.bars.size(), 0);
 
   // Real queries are never quite like the trials, least of all those against rows by inner product.
@@ -104,10 +110,13 @@ void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& r
   double recall = 0;
   float probes_before = kInfinity;
   for (size_t rung = 0; rung < kMostRungs; ++rung) {
-    const float probes = attempt(contents, level, effort, recalls, threads);
-    recall = std::max(recall, 1 - allowance * (1 - assured_recall(recalls, level.k)));
+    const auto [measured, probes] = attempt(contents, level, effort, rung, recalls, threads);
+    recall = std::max(1 - allowance * (1 - measured), 0.0);
+    // Where more effort has found less, the rungs below cannot be relied on for more than this one.
+    for (size_t i = rungs.size() - rung; i < rungs.size(); ++i)
+      rungs[i].recall = std::min<float>(rungs[i].recall, recall);
     *rungs.extend(1) = {static_cast<float>(level.k), static_cast<float>(recall), effort};
-    if (KNOB(VERBOSE, 0)) printf("k %zu budget %.2f z %.2f probes %.1f %.1f recall %.4f\n", level.k, effort.budget, effort.optimism, effort.probes, probes, recall);
+
     const bool perfect = std::ranges::min(recalls) == 1;
     const bool exhaustive = 2 * probes > contents.layout->buckets.count();
     if (recall >= kHighEnough || perfect || exhaustive) break;

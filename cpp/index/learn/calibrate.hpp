@@ -24,8 +24,14 @@ class Trials {
     std::vector<float> bars;
   };
 
-  // Updates the first queries' `recalls`, and returns the probes that a query took.
-  float attempt(const Contents& contents, const Level& level, Effort effort, std::span<float> recalls, size_t threads) const;
+  struct Outcome {
+    double recall;
+    float probes;
+  };
+
+  // Searches for the first queries, and updates their `recalls`.
+  Outcome attempt(const Contents& contents, const Level& level, Effort effort, size_t turn,
+                  std::span<float> recalls, size_t threads) const;
   void climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
              size_t threads) const;
 

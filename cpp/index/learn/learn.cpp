@@ -1,6 +1,5 @@
 #include "index/learn/learn.hpp"
 
-#include <chrono>
 #include <cmath>
 #include <numeric>
 
@@ -10,8 +9,6 @@
 
 namespace shortlist {
 namespace {
-
-constexpr size_t kMostHeldOut = 2000;
 
 Buffer<float> copy_rows(const Rows& rows, std::span<const uint32_t> slots) {
   Buffer<float> copies(slots.size() * rows.dim());
@@ -61,7 +58,7 @@ Stretch choose_stretch(const Rows& rows, std::span<const uint32_t> shuffled) {
   }
   const bool on_sphere =
       count * squares < (1 + kMostVariation * kMostVariation) * lengths * lengths;
-  return on_sphere && KNOB(STRETCH, 1) ? Stretch::to_rows : Stretch::none;
+  return on_sphere ? Stretch::to_rows : Stretch::none;
 }
 
 float usual_square(Codes codes, std::span<const uint32_t> shuffled) {
@@ -81,26 +78,19 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
   const auto stage = [&](double from, double to) -> Progress {
     return [&aids, from, to](double done) { aids.progress(std::lerp(from, to, done)); };
   };
-  auto t0 = std::chrono::steady_clock::now();
-  const auto lap = [&](const char* n) {
-    auto t = std::chrono::steady_clock::now();
-    if (KNOB(LAPS, 0)) printf("%s %.2f ", n, std::chrono::duration<double>(t - t0).count());
-    t0 = t;
-  };
+
   contents.layout.reset();
 
   // The rows that will stand for queries shape no bucket, as real queries do not.
   Buffer<uint32_t> order(count);
   std::iota(order.data(), order.data() + count, 0);
   Random(0).shuffle(std::span(order.data(), count));
-  const auto held_out = order.view().first(std::min(kMostHeldOut, count / 3));
+  const auto held_out = order.view().first(std::min(kMostTrials, count / 3));
   const auto training = order.view().subspan(held_out.size());
   const bool tuned = sample_queries.size() > 0;
   const Trials trials(contents, tuned ? sample_queries : copy_rows(rows, held_out), !tuned,
                       threads);
-  lap("truth");
   const Planes planes = learn_planes(contents, trials, training, aids);
-  lap("planes");
   aids.progress(0.1);
 
   Layout layout;
@@ -116,35 +106,27 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
     std::vector<uint32_t> slots(count);
     std::iota(slots.begin(), slots.end(), 0);
     for (const uint32_t slot : held_out) slots[slot] = kNoSlot;
-    const Centres centres = find_centres(
-        codes, slots, *membership,
-        KNOB(HSTRETCH, 1) ? choose_stretch(rows, training) : Stretch::none, nullptr, threads);
+    const Centres centres =
+        find_centres(codes, slots, *membership, choose_stretch(rows, training), nullptr, threads);
     router = {planes, centres.codes, centres.reach, {}, std::move(tables)};
   } else {
-    const size_t buckets =
-        std::min<size_t>(KNOB(CELLS, 8) * std::sqrt(count), count / KNOB(MINCELL, 48));
+    const size_t buckets = std::min<size_t>(8 * std::sqrt(count), count / 48);
     router = learn_centres(planes, codes, training, buckets, choose_stretch(rows, training),
                            threads, stage(0.1, 0.35));
-    lap("kmeans");
     const auto placed =
         place(router, codes, {nullptr, 0, count}, layout.tables(), threads, stage(0.35, 0.7));
     membership.emplace(placed.view(), layout.tables(), buckets);
   }
-  lap("place");
   aids.progress(0.7);
   layout.buckets = fill_buckets({planes, router.centres, codes, rows.metric() == Metric::ip},
                                 *membership, threads);
   layout.gains.resize(membership->buckets());
-layout.learned_size = static_cast<float>(membership->members.size()) / membership->buckets();
-membership.reset();
+  layout.learned_size = static_cast<float>(membership->members.size()) / membership->buckets();
+  membership.reset();
   layout.spread = usual_square(codes, training);
-  lap("fill");
   aids.progress(0.85);
   contents.layout = std::move(layout);
   contents.layout->efforts = trials.calibrate(contents, threads);
-  lap("calibrate");
-  if (KNOB(LAPS, 0))
-    printf("bits %zu buckets %zu\n", planes.size(), contents.layout->buckets.count());
 }
 
 Efforts calibrate(const Contents& contents, Buffer<float> sample_queries, size_t threads) {

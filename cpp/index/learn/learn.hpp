@@ -11,6 +11,9 @@ namespace shortlist {
 // Below this many rows an exact search is as quick.
 inline constexpr size_t kFewestLearned = 2048;
 
+// The queries that efforts are measured on.
+inline constexpr size_t kMostTrials = 2000;
+
 // The random hyperplanes of an LSH index: a panel for each table, of which `bits` are used.
 struct Hashing {
   CodeRows normals;

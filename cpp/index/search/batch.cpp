@@ -22,9 +22,6 @@ class Searcher {
            const Deliver& deliver) {
     const Rows& rows = contents.rows;
     const auto finish = [&](Errand& errand, size_t probes) {
-      STAT(3, errand.candidates.size());
-      STAT(4, probes);
-      STAT(5, 1);
       deliver(errand.number,
               finisher_.finish(rows, errand.query, request.goal, errand.candidates.slots()),
               probes);

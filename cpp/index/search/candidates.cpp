@@ -36,9 +36,12 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
     for (size_t i = 0; i < count; ++i) {
       const uint32_t slot = slots[first + i];
       prefetch(&rows.ids()[slot]);
-      batch[i] = {rows.small() ? rows.row(slot, decoded + i * decoded_size) : rows.originals().address(slot), rows.codes().info(slot).inverse_norm};
+      batch[i] = {rows.small() ? rows.row(slot, decoded + i * decoded_size)
+                               : rows.originals().address(slot),
+                  rows.codes().info(slot).inverse_norm};
     }
-    SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.values, {batch, count}, rows.originals().format(), out + first);
+    SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.values, {batch, count},
+                                        rows.originals().format(), out + first);
   }
 }
 
@@ -60,7 +63,7 @@ std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, G
     for (end = first + 1; end < sorted && distances[order[end]] == distances[order[first]];) ++end;
     if (end - first == 1) continue;
     std::ranges::partial_sort(order + first, order + std::min(end, kept), order + end, {},
-                      [&](int64_t position) { return rows.ids()[slots[position]]; });
+                              [&](int64_t position) { return rows.ids()[slots[position]]; });
   }
   return {order, kept};
 }

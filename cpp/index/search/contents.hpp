@@ -7,7 +7,6 @@
 #include "index/search/efforts.hpp"
 #include "index/store/directory.hpp"
 #include "index/store/rows.hpp"
-#include "index/tmp_knob.hpp"
 
 namespace shortlist {
 
@@ -26,15 +25,15 @@ struct Layout {
   // then says less about its rows.
   float strain(size_t bucket) const {
     if (total_gain == 0) return 1;
-    return (learned_size + gains[bucket]) / (learned_size + static_cast<float>(total_gain) / gains.size());
+    return (learned_size + gains[bucket]) /
+           (learned_size + static_cast<float>(total_gain) / gains.size());
   }
 
   // How many buckets each row is in.
-  size_t tables() const {
-    return router.tables ? router.tables->size() : 2; }
+  size_t tables() const { return router.tables ? router.tables->size() : 2; }
 
-void save(Archive& archive) const;
-static Layout load(const Archive& archive, size_t dim, size_t rows);
+  void save(Archive& archive) const;
+  static Layout load(const Archive& archive, size_t dim, size_t rows);
 };
 
 struct Contents {

@@ -27,7 +27,7 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
   }
   pool_.resize(met_.size = met_ends_.size = filtered_out_.size = 0);
   seen_.clear();
-strain_ = 1;
+  strain_ = 1;
 
   // Each batch waits for memory twice, which is worth a few kilobytes of rows refined in vain.
   const size_t batch = goal.k + goal.k / 3 + 3 + 2000 / record_size(contents.rows.dim());
@@ -78,7 +78,8 @@ bool ProbeSearch::choose_effort(float rank) {
     }
   }
   const size_t dim = contents_->rows.dim();
-  errand_->query.coded.caution = std::min(effort_.optimism / std::sqrt(static_cast<float>(dim)), 1.0f);
+  errand_->query.coded.caution =
+      std::min(effort_.optimism / std::sqrt(static_cast<float>(dim)), 1.0f);
   if (dial_->effort) return true;
 
   // Both ways are bound by memory, so their costs are compared in bytes.
@@ -104,7 +105,8 @@ size_t ProbeSearch::round_end() const {
   const Layout& layout = *contents_->layout;
   const size_t usual_size = contents_->directory.live() * layout.tables() / layout.buckets.count();
   const size_t most = dial_->probes ? dial_->probes : SIZE_MAX;
-  return std::min<size_t>(1 + 4 * goal_.k / (usual_size + 1) + std::min(effort_.probes / 4, 3.0f), most);
+  return std::min<size_t>(1 + 4 * goal_.k / (usual_size + 1) + std::min(effort_.probes / 4, 3.0f),
+                          most);
 }
 
 float ProbeSearch::budget() {
@@ -113,18 +115,19 @@ float ProbeSearch::budget() {
   const float early = count_possible(met_.view().first(half));
   const float late = count_possible(met_.view().subspan(half));
   const float late_share = probes() < 2 ? 0.35f : (late + 1) / (early + late + 10);
-  return effort_.budget * std::sqrt(late + 3) * std::exp(KNOB(SHARE, 5) * late_share) * strain_ * strain_;
+  return effort_.budget * std::sqrt(late + 3) * std::exp(5 * late_share) * strain_ * strain_;
 }
 
 bool ProbeSearch::worth_probing(const Probe& probe, float budget) const {
   const float limit = errand_->candidates.limit();
   if (limit == kInfinity || probes() == 0 || dial_->first_found) return true;
   if (dial_->probes) return probes() < dial_->probes;
+  if (probe.key == -kInfinity) return true;
   const CodedQuery& query = errand_->query.coded;
   if (query.inner_product) {
     const float shortfall = (-2 * probe.anchor.product - limit) /
                             (2 * std::sqrt(query.info.square * contents_->layout->spread));
-    return probes() * std::exp(KNOB(IPSTEEP, 11) * shortfall) < budget;
+    return probes() * std::exp(11 * shortfall) < budget;
   }
   const float ratio = probe.key / limit, square = ratio * ratio;
   return probes() * square * square * ratio < budget;
@@ -140,7 +143,7 @@ bool ProbeSearch::scan_round() {
     if (!probe || !worth_probing(*probe, allowed)) break;
     scanner_.add(buckets, probe->bucket, errand_->query.run_for(probe->anchor, effort_.optimism));
     if (first_probe == 0) strain_ = std::max(strain_, contents_->layout->strain(probe->bucket));
-met_ends_.push(scanner_.runs());
+    met_ends_.push(scanner_.runs());
     queue_.take();
   }
   if (probes() == first_probe) return false;
@@ -172,7 +175,8 @@ void ProbeSearch::set_aside_ineligible(size_t first, float* met) {
   size_t kept = 0, set_aside = 0;
   for (size_t i = 0; i < count; ++i) {
     const uint32_t slot = slots[entries[kept] = entries[i]];
-    const bool live = !contents_->directory.removed(slot), passes = eligibility.passes_filters(slot);
+    const bool live = !contents_->directory.removed(slot),
+               passes = eligibility.passes_filters(slot);
     const float shown[2]{std::numeric_limits<float>::quiet_NaN(), costs[i]};
     filtered_out[set_aside] = costs[kept] = costs[i];
     met[i] = shown[live & passes];

@@ -17,7 +17,8 @@ class Originals {
   size_t bytes() const { return floats_.bytes() + bytes_.bytes(); }
   RowFormat format() const { return format_; }
   const void* address(size_t slot) const {
-    return format_.bytes ? static_cast<const void*>(&bytes_[slot * stride()]) : &floats_[slot * dim_];
+    return format_.bytes ? static_cast<const void*>(&bytes_[slot * stride()])
+                         : &floats_[slot * dim_];
   }
   // The row, in place or widened into `spare`.
   const float* row(size_t slot, float* spare) const;

@@ -142,7 +142,7 @@ Rows Rows::only(std::span<const uint32_t> slots, size_t threads) const {
                    kept.ids_[i] = ids_[slots[i]];
                    std::copy_n(codes()[slots[i]], record_size(dim()), kept.codes_.record(i));
                    if (!small_) kept.originals_.copy(i, originals_, slots[i]);
-}
+                 }
                });
   return kept;
 }

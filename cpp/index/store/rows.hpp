@@ -32,8 +32,8 @@ class Rows {
     return small_ ? decode(slot, spare) : originals_.row(slot, spare);
   }
   // Empty in small mode.
- const Originals& originals() const { return originals_; }
- bool small() const { return small_; }
+  const Originals& originals() const { return originals_; }
+  bool small() const { return small_; }
 
   void append(std::span<const float> vectors, std::span<const int64_t> ids, size_t threads);
   Rows only(std::span<const uint32_t> slots, size_t threads) const;
@@ -54,7 +54,7 @@ class Rows {
   bool small_;
   Buffer<int64_t> ids_;
   Originals originals_;
-Buffer<float> origin_;
+  Buffer<float> origin_;
   CodeRows codes_;
 };
 

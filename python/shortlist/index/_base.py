@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_count, as_floats, require_finite
+from shortlist._arrays import as_count, as_floats
 from shortlist._runtime import progress_bar
 from shortlist.index._filters import Filter, Ids, as_filter, as_ids
 from shortlist.index._learning import Learner
@@ -28,9 +28,8 @@ if TYPE_CHECKING:
 MOST_DIMENSIONS = 65_536
 MOST_NEIGHBORS = _native.MOST_NEIGHBORS
 _MOST_PROBES = 2**31
-_MOST_SAMPLE_QUERIES = 2000
-_VALUES_PER_BLOCK = 2**21
 
+_VALUES_PER_BLOCK = 2**21
 
 
 class BaseIndex:
@@ -154,7 +153,9 @@ class BaseIndex:
         """
         # The engine takes the usual arguments as they are, and returns None for any others.
         if allow is None and exclude is None:
-            found = self._engine.search(queries, k, recall, probes, None, None, threads, SearchResult)
+            found = self._engine.search(
+                queries, k, recall, probes, None, None, threads, SearchResult
+            )
             if found is not None:
                 return found
         rows = self._as_rows(queries, "queries")
@@ -228,9 +229,7 @@ class BaseIndex:
         index changes, and are saved with it.
         """
         rows = self._as_rows(sample_queries, "sample_queries").reshape(-1, self._dim)
-        require_finite(rows, "sample_queries")
-        kept = np.random.default_rng(0).permutation(len(rows))[:_MOST_SAMPLE_QUERIES]
-        self._engine.tune(rows[kept], _as_threads(threads))
+        self._engine.tune(rows, _as_threads(threads))
 
     def stats(self) -> IndexStats:
         """Return the index's size, memory and bucket balance."""
@@ -298,7 +297,7 @@ class BaseIndex:
             return rows.reshape(0, self._dim)
         if rows.shape[-1] != self._dim:
             raise ValueError(
-                f"{name} has {rows.shape[-1]} values a row, but the index's dimension is {self._dim}"
+                f"{name} has {rows.shape[-1]} values a row, but the index has dim={self._dim}"
             )
         return rows
 

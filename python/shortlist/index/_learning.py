@@ -1,7 +1,5 @@
 """What the engine asks of Python while it learns: dense algebra, and a progress bar."""
 
-
-import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -13,7 +11,6 @@ from shortlist._runtime import progress_bar
 
 _BITS_STEP = 64
 _MOST_BITS = 1024
-
 
 
 class Learner:
@@ -45,8 +42,7 @@ class Learner:
         random = np.random.default_rng(0)
         energies, directions = _principal_directions(_unit_rows(sample), random)
         bits = _sketch_bits(energies)
-        bits = int(os.environ.get("BITS", bits))
-        kept = directions[:, : int(os.environ.get("DIMS", bits))]
+        kept = directions[:, :bits]
         frame = np.linalg.qr(random.standard_normal((bits, kept.shape[1]), np.float32))[0]
         return frame @ kept.T
 

@@ -1,0 +1,108 @@
+"""Race nearest-neighbour libraries on one vector file, in one run, and draw recall against speed.
+
+    ./dev setup race && .venv/bin/python benchmarks/race.py glove-100-angular.hdf5 --plot race.png
+
+Searches run on one thread. Each contender sweeps its own settings, and its speed at a recall is
+read off its frontier. A peer's sweep stops once it is too slow to be the best at any recall.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from index_cases import read_set, timed
+from race_peers import CONTENDERS
+
+from shortlist import _native, bench
+
+MODES = ("single", "batch")
+LOWEST_TIMED = 0.7
+
+
+def measure(workload, sweeps, until, slowest):
+    points = []
+    for sweep in sweeps:
+        previous = 0
+        for setting in sweep:
+            seconds, found = timed(lambda setting=setting: setting.batch(workload.queries))
+            recall, speed = workload.recall(found), len(workload.queries) / seconds
+            if recall >= LOWEST_TIMED:
+                points.append(workload.measure(setting))
+            stalled = recall > LOWEST_TIMED and 0 < recall - previous < 0.02 * (until - recall)
+            if recall >= until or speed < slowest or stalled:
+                break
+            previous = recall
+    return points
+
+
+def best_peer(curves, recall, mode):
+    speeds = [
+        (bench.speed_at(points, recall, mode) or 0, name)
+        for name, points in curves.items()
+        if not name.startswith("shortlist") and name != "faiss-lsh"
+    ]
+    return max(speeds, default=(0, ""))
+
+
+def report(k, curves, recalls):
+    print(f"\n| k = {k}, queries a second |", *(f"{m} {r} |" for m in MODES for r in recalls))
+    print("|---" * (1 + 2 * len(recalls)) + "|")
+    for name, points in curves.items():
+        cells = []
+        for mode in MODES:
+            for recall in recalls:
+                speed, best = (
+                    bench.speed_at(points, recall, mode),
+                    best_peer(curves, recall, mode)[0],
+                )
+                ratio = f" ({speed / best:.2f}x)" if speed and best and "shortlist" in name else ""
+                cells.append(f"{speed:,.0f}{ratio} |" if speed else "|")
+        print(f"| {name} |", *cells, flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("file", type=Path)
+    parser.add_argument("names", nargs="*", help=f"by default all: {', '.join(CONTENDERS)}")
+    parser.add_argument("--metric", choices=["l2", "cosine", "ip"])
+    parser.add_argument("-k", default="10", help="one or more, as in 10,100,1000")
+    parser.add_argument("--simd", help="also race shortlist at this lower level, for the first k")
+    parser.add_argument("--cache", type=Path, help="a folder for the peers that are slow to build")
+    parser.add_argument("--plot", type=Path, help="where to draw the first k")
+    parser.add_argument("--json", type=Path, help="where to write every point")
+    arguments = parser.parse_intermixed_args()
+
+    rows, queries, metric = read_set(arguments.file, arguments.metric)
+    ks = [int(k) for k in arguments.k.split(",")]
+    # Recall varies less from query to query at larger k.
+    workloads = {k: bench.Workload(rows, queries[: max(100, 30_000 // k)], metric, k=k) for k in ks}
+    recalls = {k: (0.9, 0.95, 0.99) if k == ks[0] else (0.95,) for k in ks}
+    curves = {k: {} for k in ks}
+    for name in arguments.names or CONTENDERS:
+        cache = arguments.cache and arguments.cache / f"{arguments.file.stem}.{name}"
+        verb = "loaded" if cache and cache.exists() else "built"
+        seconds, sweeps = timed(lambda n=name, c=cache: CONTENDERS[n](rows, metric, c))
+        print(f"{name}: {verb} in {seconds:.2f} s", flush=True)
+        hashed = name.endswith("lsh")
+        for k in ks[:1] if hashed else ks:
+            until = 0.95 if hashed else recalls[k][-1]
+            slowest = 0 if hashed else best_peer(curves[k], until, "single")[0] / 1.2
+            curves[k][name] = measure(workloads[k], sweeps(k), until, slowest)
+        if name == "shortlist" and arguments.simd:
+            k, widest = ks[0], _native.simd_level()
+            _native.limit_simd_level(arguments.simd)
+            curves[k][f"shortlist-{arguments.simd}"] = measure(workloads[k], sweeps(k), 0.99, 0)
+            _native.limit_simd_level(widest)
+        del sweeps
+
+    for k in ks:
+        report(k, curves[k], recalls[k])
+    if arguments.json:
+        arguments.json.write_text(json.dumps(curves))
+    if arguments.plot:
+        title = f"{arguments.file.stem}: {len(rows):,} x {rows.shape[1]}, k = {ks[0]}"
+        bench.plot(curves[ks[0]], arguments.plot, title=title)
+
+
+if __name__ == "__main__":
+    main()
