@@ -70,7 +70,7 @@ def threads(rows, queries, metric):
 
 
 def dial(rows, queries, metric):
-    """Asked against measured recall, and the time beside the fewest probes that reach the recall."""
+    """Measured recall, and the time beside that of the fewest probes that reach the recall."""
     index = built(sl.Index, rows, metric)
     for k in (1, 10, 100):
         some = queries[: 2000 if k < 100 else 500]

@@ -116,7 +116,8 @@ def measure_memory(file, kind, options):
     before = resident("VmRSS")
     index = built(kind, rows, metric, **options)
     final, peak = resident("VmRSS") - before, resident("VmHWM") - before
-    text = f"  {kind.__name__} {options or ''}: {final / rows.nbytes:.2f}x, peak {peak / final:.2f}x that"
+    text = f"  {kind.__name__} {options or ''}: {final / rows.nbytes:.2f}x"
+    text += f", peak {peak / final:.2f}x that"
     if options:
         found, exact = index.search(queries), built(sl.ExactIndex, rows, metric)
         true = exact.search(queries, allow=found.ids).distances
@@ -158,9 +159,7 @@ def load(file, cache):
                 before = resident("RssAnon")
                 index = sl.load(ours, mmap=mmap)
                 private = resident("RssAnon") - before
-                print(
-                    f"  {name}, mmap={mmap}: {seconds * 1e3:.0f} ms, {private / 1e6:.0f} MB unshared"
-                )
+                print(f"  {name}, mmap={mmap}: {seconds * 1e3:.0f} ms, {private / 1e6:.0f} MB own")
                 del index
 
 

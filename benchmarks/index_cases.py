@@ -41,7 +41,7 @@ def read_set(path, metric=None):
                 names = {"euclidean": "l2", "angular": "cosine", "dot": "ip", "ip": "ip"}
                 own = names.get(data.attrs.get("distance"))
     if queries is None:
-        rows = np.random.default_rng(0).permutation(sl.io.read_vectors(path).vectors)
+        rows = np.random.default_rng(0).permutation(sl.io.read_vectors(path))
         queries, rows = np.split(rows, [min(QUERIES, len(rows) // 10)])
     if not (metric := metric or own):
         raise SystemExit(f"{path} does not say what its metric is: give --metric")

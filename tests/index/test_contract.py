@@ -40,7 +40,7 @@ def test_ties_go_to_the_lower_id(kind, metric, build):
 @pytest.mark.parametrize("others", [0, 3000])
 def test_no_cancellation_far_from_the_origin(kind, build, topics, others):
     query = np.array([10000, 10000])
-    rows = np.concatenate([query + [(100, 100), (4, 6), (1, 2), (0, 0)], topics(others, 2)])
+    rows = np.concatenate([np.add(query, [(100, 100), (4, 6), (1, 2), (0, 0)]), topics(others, 2)])
     found = build(kind, rows).search(query, 4)
     assert found.ids.tolist() == [3, 2, 1, 0]
     np.testing.assert_allclose(found.distances, np.sqrt([0, 5, 52, 20000]), 1e-6)

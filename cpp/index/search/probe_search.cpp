@@ -68,7 +68,9 @@ bool ProbeSearch::choose_effort(float rank) {
     // Where nearer rows are filtered out, the results are all from the hard end of the ranking.
     const bool displaced = !by_radius() && rank > goal_.k;
     if (displaced && rank > 4 * layout.efforts.largest_k()) return false;
-    const auto effort = layout.efforts.for_recall(rank, dial_->recall);
+    // Within a radius, most results belong to the queries that have the most, and those are harder.
+    const float recall = by_radius() ? std::lerp(dial_->recall, 1.0f, 0.4f) : dial_->recall;
+    const auto effort = layout.efforts.for_recall(rank, recall);
     if (!effort) return false;
     effort_ = *effort;
     if (displaced) {
