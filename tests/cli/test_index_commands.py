@@ -195,7 +195,7 @@ def test_bench_measures_held_out_queries_and_plots(run, capsys):
         ("build empty.npy -o index", "empty.npy has no rows"),
         ("build index -o other", "is an index or a model"),
         ("add index rows.npy nan.npy", "nan.npy has a NaN or an infinity in row 17000"),
-        ("add index wide.npy", "the index's dimension is 5"),
+        ("add index wide.npy", "the index has dim=5"),
         ("add index rows.npy --ids ids.npy", "60 vectors but 3 ids"),
         ("add index queries.npy --ids ids.npy", "id 0 is already in the index"),
         ("add index queries.npy --ids rows.npy", "ids must be integers"),
