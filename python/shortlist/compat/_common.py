@@ -38,10 +38,6 @@ def as_threads(count: int) -> int | None:
     return count if count > 0 else None
 
 
-def ids_of(index: BaseIndex) -> NDArray[np.int64]:
-    return index.ids() if len(index) else np.empty(0, np.int64)
-
-
 def normalize(rows: NDArray[np.float32]) -> None:
     """Scale each row to length 1, in place. Zero rows stay as they are."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))

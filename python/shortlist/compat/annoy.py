@@ -64,7 +64,7 @@ class AnnoyIndex:
     def _use(self, index: BaseIndex, trees: int) -> None:
         """Start afresh from `index`. It counts as built if there are `trees`."""
         self._index, self._trees, self._rows = index, trees, len(index)
-        self._items = int(_common.ids_of(index).max(initial=-1)) + 1
+        self._items = int(index.ids().max(initial=-1)) + 1
         self._pending: dict[int, NDArray[np.float32]] = {}
         self._path: _Path | None = None
 
@@ -99,7 +99,7 @@ class AnnoyIndex:
     def unbuild(self) -> bool:
         """Allow `add_item` again."""
         if self._trees:
-            ids = _common.ids_of(self._index)
+            ids = self._index.ids()
             self._pending = dict(zip(ids.tolist(), self._index.get(ids), strict=True))
             self._index, self._trees, self._rows = Index(self.f, self._index.metric), 0, 0
         return True

@@ -175,7 +175,7 @@ class Index:
                 first = passed & (passed.cumsum(axis=1) <= k)
                 return ids[first].reshape(-1, k), distances[first].reshape(-1, k)
             wanted *= 4
-        allowed = np.fromiter(filter(admits, _common.ids_of(self._index).tolist()), np.int64)
+        allowed = np.fromiter(filter(admits, self._index.ids().tolist()), np.int64)
         return self._index.search(queries, k, allow=allowed, **options)
 
     def mark_deleted(self, label: int) -> None:
@@ -214,7 +214,7 @@ class Index:
     def get_ids_list(self) -> list[int]:
         """Return every label, those marked as deleted included."""
         with self._changing:
-            return [*_common.ids_of(self._index).tolist(), *self._deleted]
+            return [*self._index.ids().tolist(), *self._deleted]
 
     def resize_index(self, new_size: int) -> None:
         """Change the capacity. Memory follows the rows, so this costs nothing."""

@@ -22,6 +22,7 @@ from shortlist.compat.faiss._parameters import IDSelector, IDSelectorBatch, Sear
 from shortlist.index import BaseIndex, IdSet
 
 _WORST = np.finfo(np.float32).max
+_TO_SCORES = {METRIC_L2: np.square, METRIC_INNER_PRODUCT: np.negative}
 
 
 @dataclass(slots=True)
@@ -115,10 +116,9 @@ class RowIndex(Index):
         )
         if ids.ndim != 2:
             self._as_rows(x)
-        squared = self._metric  # METRIC_L2 is 1
-        (np.square if squared else np.negative)(scores, scores)
-        if ids.size and ids.item(-1) < 0:  # every query has the same rows to choose from
-            scores[ids < 0] = _WORST if squared else -_WORST
+        _TO_SCORES[self._metric](scores, scores)
+        if allow is not None or k > self._rows:
+            scores[ids < 0] = _WORST if self._metric == METRIC_L2 else -_WORST
         if (labels := self._labels) is not None:
             ids = labels.padded[ids]
         if D is None and I is None:
@@ -155,7 +155,7 @@ class RowIndex(Index):
         if self._labels is None and isinstance(selector, IDSelectorBatch):
             return selector._ids
         if kept is None or kept[:2] != (selector, count):
-            numbers = _common.ids_of(self._index)
+            numbers = self._index.ids()
             ids = numbers if self._labels is None else self._labels.padded[numbers]
             self._filter = kept = selector, count, IdSet(numbers[selector._admits(ids)])
         return kept[2]
@@ -164,17 +164,17 @@ class RowIndex(Index):
         self._use(self._new_index(self.d, self._index.metric), None)
 
     def _ids(self) -> Ints:
-        numbers = _common.ids_of(self._index)
+        numbers = self._index.ids()
         return numbers if self._labels is None else self._labels.padded[numbers]
 
     def _vectors(self) -> Floats:
-        return self._index.get(_common.ids_of(self._index))
+        return self._index.get(self._index.ids())
 
     def _get(self, ids: Ints) -> Floats:
         return self._index.get(ids if self._labels is None else self._labels.rows(ids))
 
     def _drop(self, dropped: NDArray[np.bool_], *, renumber: bool = False) -> None:
-        numbers, index = _common.ids_of(self._index), self._index
+        numbers, index = self._index.ids(), self._index
         kept = numbers[~dropped]
         ids = self._ids()[~dropped] if self._keeps_ids and not renumber else np.arange(len(kept))
         # Numbers are not reused, so the table would grow for ever if it were never started afresh.
@@ -198,7 +198,7 @@ class RowIndex(Index):
     def _from_state(cls, settings: dict[str, Any], arrays: _files.Arrays) -> "RowIndex":
         self = cls(*settings["arguments"])
         index = _common.unpack(settings, arrays, self.d, self._index.metric)
-        end = int(_common.ids_of(index).max(initial=-1)) + 1
+        end = int(index.ids().max(initial=-1)) + 1
         labels = Labels(arrays["labels"][:end]) if "labels" in arrays else None
         if end != (len(index) if labels is None else labels.count):
             raise ValueError("some rows have no id")
