@@ -100,6 +100,8 @@ class Annoy:
 
     def load(self, path):
         self.index.load(path, prefault=True)
+        # One exhaustive search touches every page of the mapped file, so that no timed one faults.
+        self.index.get_nns_by_item(0, K, self.trees * self.index.get_n_items())
 
     def turn(self, setting):
         self.search_k = setting
