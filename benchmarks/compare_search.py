@@ -28,16 +28,21 @@ def exact():
         "| rows | dim | metric | one query, us | faiss | ratio | in a batch, us | faiss | ratio |"
     )
     for dim, metric in [(32, "ip"), (128, "l2"), (768, "ip")]:
-        everything, queries = generated(1_000_000, dim), generated(1024, dim)
+        everything, queries = generated(1_000_000, dim), generated(4096, dim)
         for count in (1000, 10_000, 100_000, 1_000_000):
             rows = everything[:count]
             ours = partial(built(sl.ExactIndex, rows, metric).search, k=10, threads=1)
             searches = ours, partial(flat(rows, metric).search, k=10)
             alone = queries[: max(3, 10**8 // (count * dim))]
-            batch = queries[: 1024 if count * dim < 10**8 else 256]
+            batch = queries[: max(256, 2**17 // dim)]  # so many that faiss uses BLAS
             times = [
                 [microseconds_each(search, alone) for search in searches],
-                [best_seconds(partial(search, batch), 2) / len(batch) * 1e6 for search in searches],
+                [
+                    best_seconds(partial(search, batch), 1 if count > 10**5 else 3)
+                    / len(batch)
+                    * 1e6
+                    for search in searches
+                ],
             ]
             cells = [f"{mine:,.1f} | {other:,.1f} | {other / mine:.1f}x |" for mine, other in times]
             print(f"| {count:,} | {dim} | {metric} |", *cells, flush=True)

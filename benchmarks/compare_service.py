@@ -170,9 +170,11 @@ def users(folder, cache):
     for factors in (64, 128):
         model = sl.recommend.ALS(factors=factors).fit(*pairs.T)
         sample, queries = np.split(
-            np.random.default_rng(0).permutation(model.user_factors)[:4000], 2
+            np.random.default_rng(0).permutation(model.user_vectors_)[:4000], 2
         )
-        index, exact = (built(kind, model.item_factors, "ip") for kind in (sl.Index, sl.ExactIndex))
+        index, exact = (
+            built(kind, model.item_vectors_, "ip") for kind in (sl.Index, sl.ExactIndex)
+        )
         print(f"  {factors} factors, exact: {describe(exact, queries)}")
         print(f"  untuned: {describe(index, queries)}")
         index.tune(sample)

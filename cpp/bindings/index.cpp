@@ -50,10 +50,10 @@ class Index {
   // `learner` has the methods choose_planes and advance.
   template <class Work>
   void change(py::handle learner, Threads threads, Work work) {
-    const LearningAids aids{[&](std::span<const float> sample) {
+    const LearningAids aids{[&](std::vector<float> sample) {
                               py::gil_scoped_acquire gil;
-                              const Array<float> rows({sample.size() / engine.dim(), engine.dim()},
-                                                      sample.data());
+                              const py::object rows =
+                                  wrap(std::move(sample)).attr("reshape")(-1, engine.dim());
                               const Array<float> normals = learner.attr("choose_planes")(rows);
                               return std::vector(normals.data(), normals.data() + normals.size());
                             },

@@ -21,9 +21,10 @@ void require_distinct(Engine::Ids ids) {
 // a change costs the same at any size.
 bool learning_is_due(const State& state, size_t added, size_t removed) {
   const size_t live = state.contents.directory.live() + added - removed;
-  return (state.added + added) * 4 > state.learned ||
+  const size_t fewest = fewest_learned(state.contents.rows.dim());
+  return (state.added + added) * 2 > state.learned ||
          (state.removed + removed) * 2 > state.learned ||
-         (state.learned < kFewestLearned && live >= kFewestLearned);
+         (state.learned < fewest && live >= fewest);
 }
 
 bool compaction_is_due(const Directory& directory, size_t removed) {
@@ -106,7 +107,7 @@ void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids
     if (!was_empty) next.contents.rows.recentre(aids.threads);
     next.learned = next.contents.rows.size();
     next.added = next.removed = 0;
-    if (kind_ != Kind::exact && next.learned >= kFewestLearned) {
+    if (kind_ != Kind::exact && next.learned >= fewest_learned(dim_)) {
       learn_layout(next.contents, hashing_ ? &*hashing_ : nullptr, next.sample_queries, aids);
     }
   }

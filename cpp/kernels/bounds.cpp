@@ -120,6 +120,7 @@ size_t bound_costs(const CodedQuery& query, Codes codes, Slots rows, float limit
     const Floats reach = margin(inner_product, row.costs, own, row.lengths, caution);
     const size_t count = std::min(kLanes, rows.count - i);
     const uint32_t mask = (row.costs - reach <= limit).mask() & ((1u << count) - 1);
+    if (!rows.list && mask == 0) return;
     const auto* const listed = reinterpret_cast<const float*>(rows.list);
     const Ints slots =
         listed ? xsimd::bitwise_cast<int32_t>(simd::load_first(listed + rows.first + i, count))

@@ -34,6 +34,8 @@ def as_floats(
     """Return `values` as a C-ordered float array. What overflows `dtype` becomes infinite."""
     array = as_numbers(values, name)
     require_ndim(array, name, ndim)
+    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+        return array  # the lines below take a microsecond
     with np.errstate(over="ignore"):
         return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
 

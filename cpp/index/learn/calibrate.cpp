@@ -106,7 +106,7 @@ void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& r
   recalls.assign(level.bars.size(), 0);
 
   // Real queries are never quite like the trials, least of all those against rows by inner product.
-  const double allowance = own_rows_ && contents.rows.metric() == Metric::ip ? 1.3 : 1.08;
+  const double allowance = own_rows_ && contents.rows.metric() == Metric::ip ? 1.55 : 1.08;
   double recall = 0;
   float probes_before = kInfinity;
   for (size_t rung = 0; rung < kMostRungs; ++rung) {

@@ -23,7 +23,7 @@ Buffer<float> copy_rows(const Rows& rows, std::span<const uint32_t> slots) {
 // neighbours, and half is rows.
 Planes learn_planes(const Contents& contents, const Trials& trials,
                     std::span<const uint32_t> shuffled, const LearningAids& aids) {
-  const size_t dim = contents.rows.dim(), half = std::min<size_t>(shuffled.size(), 4096);
+  const size_t dim = contents.rows.dim(), half = std::min<size_t>(shuffled.size(), 2048);
   const Codes codes = contents.rows.codes();
   std::vector<float> sample(2 * half * dim);
   Random random(1);
@@ -37,7 +37,7 @@ Planes learn_planes(const Contents& contents, const Trials& trials,
       add(contents.find(near[1 + random.below(near.size() - 1)]), sign, half + i);
     }
   }
-  Planes planes(CodeRows::quantized(dim, aids.choose_planes(sample)));
+  Planes planes(CodeRows::quantized(dim, aids.choose_planes(std::move(sample))));
   if (planes.size() != planes.normals.size() || planes.size() - 1 >= kMostSketchBits) {
     throw std::logic_error("a sketch cannot have " + std::to_string(planes.size()) + " bits");
   }

@@ -8,8 +8,10 @@
 
 namespace shortlist {
 
-// Below this many rows an exact search is as quick.
-inline constexpr size_t kFewestLearned = 2048;
+// Among fewer rows an exact search is as quick.
+inline size_t fewest_learned(size_t dim) {
+  return std::clamp<size_t>((512 << 10) / record_size(dim), 768, 2048);
+}
 
 // The queries that efforts are measured on.
 inline constexpr size_t kMostTrials = 2000;
@@ -22,7 +24,7 @@ struct Hashing {
 
 struct LearningAids {
   // From rows that show the directions which matter, makes the normals of the sketches' planes.
-  std::function<std::vector<float>(std::span<const float> sample)> choose_planes;
+  std::function<std::vector<float>(std::vector<float> sample)> choose_planes;
   Progress progress;
   size_t threads;
 };

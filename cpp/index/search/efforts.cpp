@@ -64,7 +64,8 @@ Effort Efforts::for_probes(float k, float probes) const {
 }
 
 Efforts Efforts::load(const Archive& archive) {
-  const Buffer<Rung> rungs = archive.get_records<float, Rung>("efforts");
+  // A copy, since an EffortMemo may outlive the file.
+  const auto rungs = Buffer<Rung>::copy_of(archive.get_records<float, Rung>("efforts").view());
   const auto sensible = [](const Rung& rung) {
     const auto [budget, optimism, probes] = rung.effort;
     return rung.k >= 1 && rung.k < 1e9 && rung.recall >= 0 && rung.recall < 1 && budget > 1e-9 &&

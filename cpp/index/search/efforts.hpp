@@ -32,11 +32,30 @@ class Efforts {
   void save(Archive& archive) const { archive.put_records<float>("efforts", rungs_); }
   static Efforts load(const Archive& archive);
 
+  bool same_as(const Efforts& other) const { return rungs_.data() == other.rungs_.data(); }
+
  private:
   // The ladder of the lowest k that is at least `k`, or else the last.
   std::span<const Rung> ladder_from(float k) const;
 
   Buffer<Rung> rungs_;
+};
+
+// Remembers the last answer of for_recall, whose logarithms a short search would notice.
+class EffortMemo {
+ public:
+  const std::optional<Effort>& for_recall(const Efforts& efforts, float k, float recall) {
+    if (k != k_ || recall != recall_ || !efforts.same_as(efforts_)) {
+      answer_ = efforts.for_recall(k_ = k, recall_ = recall);
+      efforts_ = efforts;
+    }
+    return answer_;
+  }
+
+ private:
+  Efforts efforts_;  // held, so that its address is not reused
+  float k_ = 0, recall_ = 0;
+  std::optional<Effort> answer_;
 };
 
 }  // namespace shortlist

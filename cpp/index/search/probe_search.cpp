@@ -70,7 +70,7 @@ bool ProbeSearch::choose_effort(float rank) {
     if (displaced && rank > 4 * layout.efforts.largest_k()) return false;
     // Within a radius, most results belong to the queries that have the most, and those are harder.
     const float recall = by_radius() ? std::lerp(dial_->recall, 1.0f, 0.4f) : dial_->recall;
-    const auto effort = layout.efforts.for_recall(rank, recall);
+    const auto effort = memo_.for_recall(layout.efforts, rank, recall);
     if (!effort) return false;
     effort_ = *effort;
     if (displaced) {

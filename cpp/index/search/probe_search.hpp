@@ -51,6 +51,7 @@ class ProbeSearch {
   float rank_, strain_;
   size_t eligible_;
 
+  EffortMemo memo_;
   ProbeQueue queue_;
   Scanner scanner_;
   Pool pool_;  // entries not yet refined
