@@ -22,16 +22,19 @@ LOWEST_TIMED = 0.7
 def measure(workload, sweeps, until, slowest):
     points = []
     for sweep in sweeps:
-        previous = 0
+        recall_before, speed_before = 0, 0
         for setting in sweep:
             seconds, found = timed(lambda setting=setting: setting.batch(workload.queries))
             recall, speed = workload.recall(found), len(workload.queries) / seconds
             if recall >= LOWEST_TIMED:
                 points.append(workload.measure(setting))
-            stalled = recall > LOWEST_TIMED and 0 < recall - previous < 0.02 * (until - recall)
+                speed = points[-1].batch
+            stalled = (
+                recall - recall_before < 0.02 * (until - recall) and speed < 0.8 * speed_before
+            )
             if recall >= until or speed < slowest or stalled:
                 break
-            previous = recall
+            recall_before, speed_before = recall, speed
     return points
 
 

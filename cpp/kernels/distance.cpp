@@ -28,12 +28,19 @@ struct ByteRow {
 };
 
 [[gnu::always_inline]] inline float sum_of(std::span<const float> query, auto row, auto add_term) {
-  Floats sum(0), other(0);  // in turn, to halve the chain of dependent additions
-  for_each_vector(query.size(), [&](size_t at, auto load) {
+  constexpr size_t kChains = 4;  // of dependent additions
+  Floats sums[kChains]{0.0f, 0.0f, 0.0f, 0.0f};
+  const auto step = [&](size_t at, auto load, Floats& sum) {
     sum = add_term(load(query.data() + at), row.vector(at, load), sum);
-    std::swap(sum, other);
-  });
-  return xsimd::reduce_add(sum + other);
+  };
+  size_t first = 0;
+  for (; first + kChains * simd::kLanes <= query.size(); first += kChains * simd::kLanes) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kChains; ++i) step(first + i * simd::kLanes, simd::load<float>, sums[i]);
+  }
+  for_each_vector(query.size() - first,
+                  [&](size_t at, auto load) { step(first + at, load, sums[0]); });
+  return xsimd::reduce_add((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 float distance(Metric metric, std::span<const float> query, auto row, float inverse_norm) {
@@ -41,12 +48,17 @@ float distance(Metric metric, std::span<const float> query, auto row, float inve
     return sum_of(query, row,
                   [](Floats q, Floats x, Floats sum) { return xsimd::fnma(q, x, sum); });
   }
-  const float scale = metric == Metric::cosine ? inverse_norm : 1;
-  const float square = sum_of(query, row, [scale](Floats q, Floats x, Floats sum) {
-    const Floats gap = q - x * scale;
-    return xsimd::fma(gap, gap, sum);
-  });
-  if (metric == Metric::cosine) return scale == 0 ? 1 : std::min(0.5f * square, 2.0f);
+  const auto squared_gap = [&](auto scaled) {
+    return sum_of(query, row, [scaled](Floats q, Floats x, Floats sum) {
+      const Floats gap = q - scaled(x);
+      return xsimd::fma(gap, gap, sum);
+    });
+  };
+  if (metric == Metric::cosine) {
+    if (inverse_norm == 0) return 1;
+    return std::min(0.5f * squared_gap([=](Floats x) { return x * inverse_norm; }), 2.0f);
+  }
+  const float square = squared_gap([](Floats x) { return x; });
   if (square >= kSmallestExactSquare) return std::sqrt(square);
   double precise = 0;
   for (size_t i = 0; i < query.size(); ++i) {

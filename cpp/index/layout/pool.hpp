@@ -68,8 +68,8 @@ class Pool {
 // The numbers that one search has met, so that it handles each only once.
 class SeenSet {
  public:
-  void clear() {
-    table_.assign(kFirstSize, kEmpty);
+  void clear(size_t expected = 0) {
+    table_.assign(std::bit_ceil(kSparseness * std::max<size_t>(expected, 64)), kEmpty);
     count_ = 0;
   }
 
@@ -89,7 +89,7 @@ class SeenSet {
 
  private:
   static constexpr uint32_t kEmpty = UINT32_MAX;
-  static constexpr size_t kFirstSize = 1024, kSparseness = 4;
+  static constexpr size_t kSparseness = 4;
 
   uint32_t& place_of(uint32_t number) {
     size_t place = uint64_t{number * 0x9E3779B1u} * table_.size() >> 32;

@@ -38,7 +38,7 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
       prefetch(&rows.ids()[slot]);
       batch[i] = {rows.small() ? rows.row(slot, decoded + i * decoded_size)
                                : rows.originals().address(slot),
-                  rows.codes().info(slot).inverse_norm};
+                  rows.metric() == Metric::cosine ? rows.codes().info(slot).inverse_norm : 1};
     }
     SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.values, {batch, count},
                                         rows.originals().format(), out + first);
@@ -98,6 +98,21 @@ void Candidates::consider(Slots slots, const Eligibility* eligibility) {
     count = kept;
   }
   resize(size() + count);
+}
+
+void Candidates::refine(std::span<const uint32_t> slots) {
+  const Originals& originals = rows_->originals();
+  if (!originals.format().bytes || rows_->metric() != Metric::l2) return consider(Slots::of(slots));
+  ScaledRow* const rows = addresses_.room_for(slots.size());
+  for (size_t i = 0; i < slots.size(); ++i) rows[i] = {originals.address(slots[i]), 1};
+  float* const lower = lower_.room_for(slots.size());
+  SHORTLIST_DISPATCH(exact_distances)(Metric::l2, query_->values, {rows, slots.size()},
+                                      originals.format(), lower);
+  float* const upper = upper_.room_for(slots.size());
+  for (size_t i = 0; i < slots.size(); ++i) upper[i] = lower[i] *= lower[i];
+  const Bounds added{lower, upper, slots_.room_for(slots.size())};
+  std::ranges::copy(slots, added.slots);
+  resize(size() + SHORTLIST_DISPATCH(keep_possible)(added, slots.size(), limit_));
 }
 
 void Candidates::tighten() {

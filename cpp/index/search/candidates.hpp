@@ -51,6 +51,9 @@ class Candidates {
 
   // Takes in those of `slots` that could be results, and that `eligibility`, if given, admits.
   void consider(Slots slots, const Eligibility* eligibility = nullptr);
+  // The same for a few scattered rows. Where the rows themselves take no more bytes than their
+  // codes, it reads those, which spares reading both.
+  void refine(std::span<const uint32_t> slots);
   // Lowers the limit to the k-th lowest upper bound, and drops the rows that this rules out.
   void tighten();
   // Tightens only if enough has come in to repay it. Bounds the list even among equal rows.
@@ -67,6 +70,7 @@ class Candidates {
   size_t tightened_size_;
   WorkList<float> lower_, upper_;
   WorkList<uint32_t> slots_;
+  WorkList<ScaledRow> addresses_;
 };
 
 }  // namespace shortlist

@@ -26,7 +26,7 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
     queue_.start(router, query, std::min(effort_.probes * (dial.probes ? 1 : kHeadroom) + 1, 1e9f));
   }
   pool_.resize(met_.size = met_ends_.size = filtered_out_.size = 0);
-  seen_.clear();
+  seen_.clear(128 + (by_radius() ? 0 : std::min(8 * goal.k, eligible_)));
   strain_ = 1;
 
   // Each batch waits for memory twice, which is worth a few kilobytes of rows refined in vain.
@@ -197,7 +197,7 @@ void ProbeSearch::refine(size_t count) {
     const std::span<uint32_t> drawn = pool_.draw(count, candidates.limit());
     if (drawn.empty()) return pool_.resize(0);
     for (uint32_t& entry : drawn) entry = slots[entry];
-    candidates.consider(Slots::of(seen_.keep_new(drawn)));
+    candidates.refine(seen_.keep_new(drawn));
     candidates.tighten();
   } while (candidates.limit() == kInfinity);
 }
