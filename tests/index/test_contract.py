@@ -136,6 +136,17 @@ def test_any_array_gives_the_result_of_its_float32_copy(kind, build, assert_same
     np.testing.assert_array_equal(given.detach() if form is tensor else given, rows)
 
 
+def test_byte_valued_rows_have_the_same_distances_either_way(kind, metric, build, topics):
+    rows, queries = np.rint(20 * topics(5000)).clip(-128, 127), 20 * topics(50)
+    queries[0] = rows[0]
+    index = build(kind, rows, metric)
+    found = index.search(queries)
+    exact = index.search(queries, recall=1, allow=found.ids)
+    np.testing.assert_array_equal(found.ids, exact.ids)
+    np.testing.assert_array_equal(found.distances, exact.distances)
+    assert oracle.recall(found, queries, rows, metric) > 0.92
+
+
 def test_rows_that_stop_fitting_bytes_stay_whole(kind, build):
     random = np.random.default_rng(0)
     for first, second in [((0, 256), -1), ((-128, 128), 128), ((0, 256), 0.5)]:

@@ -25,6 +25,17 @@ def test_asked_recall_is_met_and_not_by_searching_exactly(kind, metric, build, t
     assert recall_of(index, queries, 10, 0.8) < 0.95
 
 
+def test_recall_on_separate_clusters(kind, build):
+    """Here recall leaps with effort: a query needs all of its cluster's buckets, and no others."""
+    random = np.random.default_rng(0)
+    centres = 2 * random.standard_normal((20, 50))
+    rows = centres[random.integers(20, size=21_000)] + random.standard_normal((21_000, 50))
+    index = build(kind, rows[1000:])
+    for k in (10, 16, 50):
+        for recall in (0.9, 0.95, 0.99):
+            assert recall_of(index, rows[:1000], k, recall) >= recall - 0.01
+
+
 def test_more_probes_find_more(kind, build, topics):
     rows, queries = topics(10_000), topics(200)
     index = build(kind, rows)

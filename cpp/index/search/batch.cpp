@@ -23,7 +23,7 @@ class Searcher {
     const Rows& rows = contents.rows;
     const auto finish = [&](Errand& errand, size_t probes) {
       deliver(errand.number,
-              finisher_.finish(rows, errand.query, request.goal, errand.candidates.slots()),
+              finisher_.finish(rows, errand.query, request.goal, errand.candidates.finalists()),
               probes);
       held_ += errand.candidates.capacity();
     };

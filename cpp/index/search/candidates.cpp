@@ -45,11 +45,20 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
   }
 }
 
-std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, Goal goal,
-                                         std::span<const uint32_t> slots) {
+std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, Goal goal, Finalists finalists) {
+const auto slots = finalists.slots;
   const size_t count = slots.size();
   float* const distances = distances_.room_for(count);
-  measure(rows, query, slots, distances);
+  if (finalists.squares) {
+    // The root of a float's rounded square is that float, unless the square has underflowed.
+    for (size_t i = 0; i < count; ++i) {
+      prefetch(&rows.ids()[slots[i]]);
+      distances[i] = std::sqrt(finalists.squares[i]);
+      if (distances[i] < 1e-18f) measure(rows, query, slots.subspan(i, 1), distances + i);
+    }
+  } else {
+    measure(rows, query, slots, distances);
+  }
   int64_t* const order = order_.room_for(count);
   size_t kept = std::min(goal.k, count), sorted = count;
   if (count > 2 * kept + 64) {  // only the best need sorting, with any that tie with the last
@@ -68,12 +77,11 @@ std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, G
   return {order, kept};
 }
 
-std::span<const Neighbour> Finisher::finish(const Rows& rows, const Query& query, Goal goal,
-                                            std::span<const uint32_t> slots) {
-  const std::span<const int64_t> best = order(rows, query, goal, slots);
+std::span<const Neighbour> Finisher::finish(const Rows& rows, const Query& query, Goal goal, Finalists finalists) {
+  const std::span<const int64_t> best = order(rows, query, goal, finalists);
   Neighbour* const results = results_.room_for(best.size());
   for (size_t i = 0; i < best.size(); ++i) {
-    results[i] = {rows.ids()[slots[best[i]]], distances_[best[i]]};
+    results[i] = {rows.ids()[finalists.slots[best[i]]], distances_[best[i]]};
   }
   return {results, best.size()};
 }
@@ -82,6 +90,7 @@ void Candidates::start(const Rows& rows, const Query& query, Goal goal) {
   rows_ = &rows, query_ = &query, goal_ = goal;
   limit_ = cost_limit(rows, query, goal.radius);
   resize(tightened_size_ = 0);
+measured_ = false;
 }
 
 void Candidates::consider(Slots slots, const Eligibility* eligibility) {
@@ -103,7 +112,8 @@ void Candidates::consider(Slots slots, const Eligibility* eligibility) {
 void Candidates::refine(std::span<const uint32_t> slots) {
   const Originals& originals = rows_->originals();
   if (!originals.format().bytes || rows_->metric() != Metric::l2) return consider(Slots::of(slots));
-  ScaledRow* const rows = addresses_.room_for(slots.size());
+  measured_ = true;
+ScaledRow* const rows = addresses_.room_for(slots.size());
   for (size_t i = 0; i < slots.size(); ++i) rows[i] = {originals.address(slots[i]), 1};
   float* const lower = lower_.room_for(slots.size());
   SHORTLIST_DISPATCH(exact_distances)(Metric::l2, query_->values, {rows, slots.size()},
@@ -126,7 +136,7 @@ void Candidates::tighten_lazily(Finisher& finisher) {
   if (2 * size() < 3 * tightened_size_) return;
   tighten();
   if (size() < 2 * goal_.k + kMostUndecided) return;
-  const auto best = finisher.order(*rows_, *query_, goal_, slots());
+  const auto best = finisher.order(*rows_, *query_, goal_, finalists());
   std::vector<int64_t> kept(best.begin(), best.end());
   std::ranges::sort(kept);
   for (size_t i = 0; i < kept.size(); ++i) {

@@ -21,14 +21,17 @@ struct Goal {
   float radius = kInfinity;
 };
 
+struct Finalists {
+  std::span<const uint32_t> slots;
+  const float* squares;  // of their distances, if those are known
+};
+
 // Turns candidates into results, by exact distances.
 class Finisher {
  public:
-  // The positions in `slots` of the rows that meet the goal, nearest first, then by id.
-  std::span<const int64_t> order(const Rows& rows, const Query& query, Goal goal,
-                                 std::span<const uint32_t> slots);
-  std::span<const Neighbour> finish(const Rows& rows, const Query& query, Goal goal,
-                                    std::span<const uint32_t> slots);
+  // The positions of the finalists that meet the goal, nearest first, then by id.
+  std::span<const int64_t> order(const Rows& rows, const Query& query, Goal goal, Finalists finalists);
+  std::span<const Neighbour> finish(const Rows& rows, const Query& query, Goal goal, Finalists finalists);
 
  private:
   void measure(const Rows& rows, const Query& query, std::span<const uint32_t> slots, float* out);
@@ -47,7 +50,7 @@ class Candidates {
   float limit() const { return limit_; }
   size_t size() const { return slots_.size; }
   size_t capacity() const { return slots_.capacity(); }
-  std::span<const uint32_t> slots() { return slots_.view(); }
+  Finalists finalists() { return {slots_.view(), measured_ ? lower_.data() : nullptr}; }
 
   // Takes in those of `slots` that could be results, and that `eligibility`, if given, admits.
   void consider(Slots slots, const Eligibility* eligibility = nullptr);
@@ -67,6 +70,7 @@ class Candidates {
   const Query* query_;
   Goal goal_;
   float limit_;
+bool measured_;  // the bounds are exact
   size_t tightened_size_;
   WorkList<float> lower_, upper_;
   WorkList<uint32_t> slots_;

@@ -18,13 +18,15 @@ std::optional<Effort> climb(std::span<const Rung> ladder, float recall) {
   const auto high = std::ranges::lower_bound(ladder, recall, {}, &Rung::recall);
   if (high == ladder.begin()) return high->effort;
   const Rung& low = high[-1];
-  const float fewer_misses = (1 - low.recall) / (1 - recall);
+  
   if (high != ladder.end()) {
-    const float step = std::log((1 - low.recall) / (1 - high->recall));
-    return between(low.effort, high->effort, step > 0 ? std::log(fewer_misses) / step : 1);
+    // Misses usually fall geometrically with effort, but on separate clusters they fall to nothing in
+    // a straight line. That is the cautious guess.
+    return between(low.effort, high->effort, (recall - low.recall) / (high->recall - low.recall));
   }
   if (low.recall < kNearlyPerfect) return {};
-  return Effort{low.effort.budget * fewer_misses,
+  const float fewer_misses = (1 - low.recall) / (1 - recall);
+return Effort{low.effort.budget * fewer_misses,
                 low.effort.optimism + 0.5f * std::log(fewer_misses),
                 low.effort.probes * std::sqrt(fewer_misses)};
 }

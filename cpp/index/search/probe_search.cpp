@@ -34,7 +34,7 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
   while (scan_round()) {
     refine(batch);
     if (dial.first_found) {
-      if (!finisher.order(contents.rows, query, goal, candidates.slots()).empty()) break;
+      if (!finisher.order(contents.rows, query, goal, candidates.finalists()).empty()) break;
       continue;
     }
     if (pool_.size() > eligible_ / 2 + 4096) return 0;  // the sketches rule too little out
@@ -103,12 +103,12 @@ size_t ProbeSearch::round_end() const {
   constexpr size_t kGrowth = 6;
   if (dial_->first_found || (by_radius() && probes() == 0)) return probes() + 1;
   if (probes() > 0) return kGrowth * probes();
-  // The first round is just enough for a fair limit.
+  // The first round is just enough for a fair limit. If its size followed the effort, recall would
+  // jump between the efforts that were measured.
   const Layout& layout = *contents_->layout;
   const size_t usual_size = contents_->directory.live() * layout.tables() / layout.buckets.count();
   const size_t most = dial_->probes ? dial_->probes : SIZE_MAX;
-  return std::min<size_t>(1 + 4 * goal_.k / (usual_size + 1) + std::min(effort_.probes / 4, 3.0f),
-                          most);
+  return std::min(2 + 4 * goal_.k / (usual_size + 1), most);
 }
 
 float ProbeSearch::budget() {
