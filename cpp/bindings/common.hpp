@@ -4,6 +4,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
+#include <unistd.h>
 
 #include <optional>
 #include <span>
@@ -16,6 +17,24 @@ namespace shortlist::bindings {
 
 namespace py = pybind11;
 using namespace pybind11::literals;
+
+// Releases the GIL. Once the interpreter is exiting, a daemon thread that asks for it back is made
+// to unwind, which from a destructor would abort the process. Such a thread sleeps here instead.
+class Release {
+ public:
+  Release() : state_(PyEval_SaveThread()) {}
+  Release(const Release&) = delete;
+  ~Release() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      for (;;) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_;
+};
 
 // A C-ordered array. Python converts the user's input first; see shortlist/_arrays.py.
 template <class T>

@@ -7,7 +7,7 @@ namespace shortlist::bindings {
 namespace {
 
 using namespace feedback;
-using Released = py::call_guard<py::gil_scoped_release>;
+using Released = py::call_guard<Release>;
 
 // Keeps the arrays alive for as long as their views.
 struct HeldLog {
@@ -32,7 +32,7 @@ template <class T, class Write>
 Array<T> by_impression(const HeldLog& held, Write write) {
   Array<T> result(held.pairs.size());
   T* values = result.mutable_data();
-  py::gil_scoped_release released;
+  Release released;
   held.log().for_each_page([&](Page page, size_t first) { write(page, first, values + first); });
   return result;
 }
@@ -46,7 +46,7 @@ void define_models(py::module_& module) {
       [](const Array<int32_t>& queries, const Array<int32_t>& items, Array<int32_t> pairs) {
         std::vector<int64_t> keys;
         {
-          py::gil_scoped_release released;
+          Release released;
           keys = number_pairs(view(queries), view(items), mutable_view(pairs));
         }
         return copied(keys);
@@ -100,7 +100,7 @@ void define_fits(py::module_& module) {
   py::class_<ExaminationFit>(module, "ExaminationFit")
       .def(py::init([](const HeldLog& log, Reading reading, size_t pairs, size_t slots,
                        double smoothing) {
-             py::gil_scoped_release released;
+             Release released;
              return ExaminationFit(tally(log.log(), reading, pairs, slots), smoothing);
            }),
            "log"_a, "reading"_a, "pairs"_a, "slots"_a, "smoothing"_a)
@@ -114,7 +114,7 @@ void define_fits(py::module_& module) {
 
   py::class_<ChainFit>(module, "ChainFit")
       .def(py::init([](const HeldLog& log, size_t pairs, double smoothing) {
-             py::gil_scoped_release released;
+             Release released;
              return ChainFit(log.log(), pairs, smoothing);
            }),
            "log"_a, "pairs"_a, "smoothing"_a, py::keep_alive<1, 2>())

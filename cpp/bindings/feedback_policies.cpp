@@ -12,7 +12,7 @@ namespace shortlist::bindings {
 namespace {
 
 using namespace feedback;
-using Released = py::call_guard<py::gil_scoped_release>;
+using Released = py::call_guard<Release>;
 
 // Features are (pages, candidates, dimensions), where one page may serve all; or (1, 0, 0).
 Candidates candidates_of(const Array<double>& features, size_t page) {
@@ -109,7 +109,7 @@ void define_rankings(py::module_& module) {
       [](const py::array& scores, uint64_t seed, Threads threads, Array<int64_t>& rankings) {
         const Scores lists{scores.data(), static_cast<size_t>(scores.size()),
                            static_cast<size_t>(scores.itemsize()), Scores::Kind::real};
-        py::gil_scoped_release released;
+        Release released;
         sample_plackett_luce(lists, scores.shape(scores.ndim() - 1), rankings.shape(1), seed,
                              requested(threads), mutable_view(rankings));
       },

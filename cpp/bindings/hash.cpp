@@ -30,7 +30,7 @@ std::optional<Array<uint8_t>> hash(py::handle given_vectors, py::handle given_pl
   uint8_t* const bytes = codes.mutable_data();
   bool finite;
   {
-    py::gil_scoped_release released;
+    Release released;
     finite = hyperplane_hash(planes, vectors->data(), rows, requested(threads), bytes);
   }
   if (!finite) return {};

@@ -7,7 +7,6 @@ namespace shortlist::bindings {
 namespace {
 
 using Ids = Array<int64_t>;
-using Release = py::gil_scoped_release;
 
 constexpr int64_t kMostNeighbours = 100'000'000;
 
@@ -66,6 +65,8 @@ class Index {
       Release released;
       work(aids);
     }
+    // Unmapping a file lets other threads run, so the list is put in order first.
+    const auto loans = lent_;
     std::erase_if(lent_, [](const auto& loan) { return loan.first.expired(); });
   }
 

@@ -6,7 +6,6 @@ namespace {
 
 using Ids = Array<int64_t>;
 using Signatures = Array<uint32_t>;
-using Release = py::gil_scoped_release;
 
 size_t rows_of(const BandedIndex& index, const Signatures& signatures) {
   const size_t size = index.signature_size();

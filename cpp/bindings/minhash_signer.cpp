@@ -168,7 +168,7 @@ Array<uint32_t> sign_all(const Signer& signer, size_t count, Threads threads, Re
       if (text) texts.push_back(std::move(text));
     }
     if (PyErr_CheckSignals()) throw py::error_already_set();
-    py::gil_scoped_release released;
+    Release released;
     signer.sign(*batch, team, out + first * signer.size());
   }
   if (batch->hashes.capacity() > 4 * kBatchWeight) batch.discard();

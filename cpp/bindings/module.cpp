@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include <vector>
 
 #include "bindings/common.hpp"
@@ -12,7 +14,11 @@ std::vector<void (*)(py::module_&)>& definitions() {
   return all;
 }
 
+// Only this thread runs signal handlers, so no other need ask for the GIL.
+unsigned long main_thread;
+
 void raise_pending_signal() {
+  if (PyThread_get_thread_ident() != main_thread) return;
   py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
@@ -22,6 +28,9 @@ void raise_pending_signal() {
 Registration::Registration(void (*define)(py::module_&)) { definitions().push_back(define); }
 
 PYBIND11_MODULE(_native, module) {
+  main_thread =
+      py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
+  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
   set_interrupt_check(raise_pending_signal);
   module.def("set_default_threads", set_default_threads, "count"_a);
   module.def("simd_level", simd::active_level_name);
@@ -30,7 +39,7 @@ PYBIND11_MODULE(_native, module) {
   module.def(
       "checksum",
       [](const Array<uint8_t>& data) {
-        py::gil_scoped_release released;
+        Release released;
         return checksum(view(data));
       },
       "data"_a);

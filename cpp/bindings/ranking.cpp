@@ -69,7 +69,7 @@ Solution differentiate(size_t rows, std::optional<size_t> losses, const auto& so
   const Derivatives out{derivatives.mutable_data(), derivatives.mutable_data() + rows,
                         values ? values->mutable_data() : nullptr};
   {
-    py::gil_scoped_release released;
+    Release released;
     solve(out);
   }
   return {derivatives, values};
@@ -89,7 +89,7 @@ Array<double> evaluate_all(const py::array& labels, const Offsets& offsets,
   Array<double> values({measures.size(), ranked.queries.count()});
   double* const out = values.mutable_data();
   {
-    py::gil_scoped_release released;
+    Release released;
     evaluate(ranked, keys ? &*keys : nullptr, judged ? &*judged : nullptr, measures, conventions,
              requested(threads), out);
   }
@@ -104,7 +104,7 @@ Matched match(Queries ranked, Ids ranked_ids, Queries judged, Ids judged_ids,
   auto& [labels, repeated, firsts] = arrays;
   const Matches out{labels.mutable_data(), repeated.mutable_data(), firsts.mutable_data()};
   {
-    py::gil_scoped_release released;
+    Release released;
     match_ids(ranked, ranked_ids, judged, judged_ids, grades.data(), requested(threads), out);
   }
   return arrays;
@@ -139,7 +139,7 @@ void sort_labels(Array<double> labels, const Offsets& offsets, const py::array& 
   require(ids.first.size() == labels.size() + 1);
   const Strings strings = strings_of(ids);
   double* const rows = labels.mutable_data();
-  py::gil_scoped_release released;
+  Release released;
   sort_by_score_and_id(queries, keys, strings, requested(threads), rows);
 }
 
@@ -149,7 +149,7 @@ Array<float> utilities_of(const py::array& labels, const Offsets& offsets, Measu
   Array<float> result(labels.size());
   float* const out = result.mutable_data();
   {
-    py::gil_scoped_release released;
+    Release released;
     utilities(rows, measure, conventions, requested(threads), out);
   }
   return result;

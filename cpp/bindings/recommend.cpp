@@ -70,7 +70,7 @@ size_t run_bpr_epoch(Floats users, Floats items, const CheckedPattern& users_of_
                      uint64_t seed, size_t epoch, Threads threads) {
   const Factors left = output(users), right = output(items);
   const Pattern pattern = users_of_item.between(right, left);
-  py::gil_scoped_release released;
+  Release released;
   return bpr_epoch(left, right, pattern, {by_popularity, checked_candidates(candidates)},
                    {rate, regularization}, seed, epoch, requested(threads));
 }
@@ -79,7 +79,7 @@ void run_bpr_triples(Floats users, Floats items, Array<int32_t> triples, float r
                      float regularization, uint64_t seed, size_t epoch) {
   const Factors left = output(users), right = output(items);
   const std::span all(reinterpret_cast<Triple*>(triples.mutable_data()), triples.size() / 3);
-  py::gil_scoped_release released;
+  Release released;
   require(left.width == right.width, "the factors differ in width");
   for (const Triple& triple : all) {
     require(all_below({&triple.user, 1}, left.rows) &&
@@ -96,7 +96,7 @@ void run_bpr_fold_in(Floats users, Floats items, const CheckedPattern& histories
   const Pattern pattern = histories.between(left, right);
   require(!pool || pool->column_count == right.rows, "the pool does not match the items");
   const auto drawn_from = pool ? view(pool->columns) : std::span<const int32_t>();
-  py::gil_scoped_release released;
+  Release released;
   bpr_fold_in(left, right, pattern, drawn_from, checked_candidates(candidates), view(rates),
               regularization, seed, requested(threads));
 }
@@ -116,7 +116,7 @@ void run_solve(Floats solved, Floats fixed, const CheckedPattern& entries,
                              sized(penalty_per_entry, width),
                              sized(mobility, width),
                              std::max<size_t>(steps, 1)};
-  py::gil_scoped_release released;
+  Release released;
   solve(problem, left, requested(threads));
 }
 
@@ -125,7 +125,7 @@ Floats run_sampled_product(const CheckedPattern& entries, Floats left, Floats ri
   const Pattern pattern = entries.between(input(left), input(right));
   Floats out(entries.columns.size());
   {
-    py::gil_scoped_release released;
+    Release released;
     multiply_at(pattern, input(left), input(right), out.mutable_data(), requested(threads));
   }
   return out;
@@ -136,14 +136,14 @@ void run_add_product(Floats out, const CheckedPattern& entries, Floats values, F
   const Factors left = output(out), right = input(dense);
   const Pattern pattern = entries.between(left, right);
   const float* scales = sized(values, pattern.columns.size());
-  py::gil_scoped_release released;
+  Release released;
   add_product(pattern, scales, right, left, requested(threads));
 }
 
 void run_gram(Floats out, Floats matrix, Threads threads) {
   const Factors square = output(out), rows = input(matrix);
   require(square.rows == rows.width && square.width == rows.width, "the output must be square");
-  py::gil_scoped_release released;
+  Release released;
   gram(rows, square, requested(threads));
 }
 

@@ -37,7 +37,7 @@ std::optional<Array<int64_t>> select_top(py::handle values, py::handle count, bo
   Array<int64_t> best(std::move(shape));
   int64_t* const positions = best.mutable_data();
   {
-    py::gil_scoped_release released;
+    Release released;
     topk(*scores, length, k, largest, requested(threads), positions);
   }
   return best;

@@ -51,6 +51,7 @@ void Engine::add(std::span<const float> vectors, std::span<int64_t> ids, bool au
   if (size() + ids.size() > kMostRows) {
     throw std::length_error("an index holds at most 1,000,000,000 rows");
   }
+
   std::vector<uint32_t> replaced;
   if (automatic) {
     if (state_.next_id + ids.size() - 1 > INT64_MAX) {
@@ -69,6 +70,10 @@ void Engine::add(std::span<const float> vectors, std::span<int64_t> ids, bool au
       }
       replaced.push_back(slot);
     }
+  }
+  const size_t tables = hashing_ ? hashing_->normals.size() / kPanelWidth : 1;
+  if ((size() + ids.size() - replaced.size()) * tables > INT32_MAX) {
+    throw std::length_error("rows times tables must be under 2^31");
   }
   change(writing, vectors, ids, std::move(replaced), aids);
 }
@@ -101,10 +106,9 @@ void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids
 
   // Larger work is done on a copy, while searches go on in the old version.
   State next = state_.compacted(removed, !learn, aids.threads);
-  const bool was_empty = next.contents.rows.size() == 0;
+  if (learn) next.contents.rows.recentre(vectors, aids.threads);
   next.apply(next.prepare(vectors, ids, {}, aids.threads));
   if (learn) {
-    if (!was_empty) next.contents.rows.recentre(aids.threads);
     next.learned = next.contents.rows.size();
     next.added = next.removed = 0;
     if (kind_ != Kind::exact && next.learned >= fewest_learned(dim_)) {
@@ -168,12 +172,14 @@ void Engine::get(Ids ids, float* vectors, bool* found) const {
 
 std::shared_ptr<const IdSet::Resolved> Engine::resolve(const IdSet* set) const {
   if (!set) return nullptr;
-  auto resolved = std::atomic_load(&set->resolved_);
+  std::shared_ptr<const IdSet::Resolved> resolved;
+  set->if_free([&] { resolved = set->resolved_; });
   if (resolved && resolved->version == version_) return resolved;
   auto fresh = std::make_shared<IdSet::Resolved>(IdSet::Resolved{version_, {}});
   fresh->slots.assign(state_.contents, set->ids());
-  std::atomic_store(&set->resolved_, resolved = fresh);
-  return resolved;
+  resolved = fresh;
+  set->if_free([&] { std::swap(set->resolved_, resolved); });
+  return fresh;
 }
 
 void Engine::search(SearchRequest request, const IdSet* allow, const IdSet* exclude,

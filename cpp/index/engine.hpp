@@ -27,7 +27,17 @@ class IdSet {
     SlotSet slots;
   };
 
+  // The cache is only ever a saving. Nobody waits long for it, since a fork may have left it held.
+  void if_free(auto use) const {
+    for (int attempt = 0; attempt < 100'000; ++attempt) {
+      if (busy_.test_and_set(std::memory_order_acquire)) continue;
+      use();
+      return busy_.clear(std::memory_order_release);
+    }
+  }
+
   std::vector<int64_t> ids_;
+  mutable std::atomic_flag busy_;
   mutable std::shared_ptr<const Resolved> resolved_;
 };
 

@@ -29,6 +29,18 @@ const int registered = pthread_atfork(
 // Above zero when a signal handler interrupts a call on this thread.
 thread_local int readings = 0;
 
+// Waiting for another thread's long call must not outlast Ctrl-C.
+void wait_until(auto ready) {
+  for (int attempt = 0; !ready(); ++attempt) {
+    if (attempt < 200) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      poll_interrupt();
+    }
+  }
+}
+
 }  // namespace
 
 struct Guard::Locks {
@@ -36,8 +48,7 @@ struct Guard::Locks {
   std::mutex writer;
   std::atomic<std::thread::id> writing_thread{};
   std::shared_mutex state;
-  // Closed while a commit waits: the standard lock would let a stream of readers starve it.
-  std::mutex turnstile;
+  // Holds new readers back: the standard lock would let a stream of them starve a commit.
   std::atomic<bool> commit_waiting{false};
 };
 
@@ -55,7 +66,10 @@ Guard::Locks& Guard::locks() const {
 
 Guard::Reading::Reading(const Guard& guard) {
   Locks& locks = guard.locks();
-  if (locks.commit_waiting && readings == 0) const std::lock_guard wait(locks.turnstile);
+  wait_until([&] {
+    return !locks.commit_waiting || readings > 0 ||
+           locks.writing_thread == std::this_thread::get_id();
+  });
   lock_ = std::shared_lock(locks.state);
   ++readings;
 }
@@ -66,21 +80,19 @@ Guard::Writing::Writing(const Guard& guard) : locks_(guard.locks()) {
   if (readings > 0 || locks_.writing_thread == std::this_thread::get_id()) {
     throw std::runtime_error("an index cannot be changed from inside another call to one");
   }
-  // Waiting for another thread's long change must not outlast Ctrl-C.
-  lock_ = std::unique_lock(locks_.writer, std::try_to_lock);
-  for (auto pause = std::chrono::microseconds(10); !lock_.owns_lock(); lock_.try_lock()) {
-    std::this_thread::sleep_for(pause = std::min(2 * pause, std::chrono::microseconds(1000)));
-    poll_interrupt();
-  }
+  lock_ = std::unique_lock(locks_.writer, std::defer_lock);
+  wait_until([this] { return lock_.try_lock(); });
   locks_.writing_thread = std::this_thread::get_id();
 }
 
-Guard::Writing::~Writing() { locks_.writing_thread = std::thread::id(); }
+Guard::Writing::~Writing() {
+  locks_.commit_waiting = false;  // if the wait was interrupted
+  locks_.writing_thread = std::thread::id();
+}
 
 Guard::Commit::Commit(Locks& locks) : locks_(locks) {
-  locks.turnstile.lock();
   locks.commit_waiting = true;
-  locks.state.lock();
+  wait_until([&] { return locks.state.try_lock(); });
   for (++commits; forks_waiting > 0; ++commits) {
     --commits;
     std::this_thread::yield();
@@ -91,7 +103,6 @@ Guard::Commit::~Commit() {
   --commits;
   locks_.state.unlock();
   locks_.commit_waiting = false;
-  locks_.turnstile.unlock();
 }
 
 }  // namespace shortlist

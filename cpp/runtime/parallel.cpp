@@ -4,7 +4,8 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
-#include <thread>
+#include <future>
+#include <stdexcept>
 #include <vector>
 
 namespace shortlist {
@@ -17,7 +18,8 @@ constexpr std::chrono::milliseconds kPollInterval{50};
 
 std::atomic<size_t> default_threads{1};
 std::atomic<void (*)()> interrupt_check{nullptr};
-thread_local bool is_worker = false;
+// On a worker thread: set once its job has failed elsewhere.
+thread_local const std::atomic<bool>* job_failed = nullptr;
 
 }  // namespace
 
@@ -33,7 +35,8 @@ void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 void check_interrupt() {
   const auto check = interrupt_check.load();
-  if (check && !is_worker) check();
+  if (job_failed && *job_failed) throw std::runtime_error("cancelled");
+  if (check && !job_failed) check();
 }
 
 void poll_interrupt() {
@@ -53,32 +56,41 @@ void parallel_for(size_t count, size_t grain, size_t threads, const RangeTask& t
   std::atomic<size_t> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
-  const auto work = [&](size_t worker) {
+  const auto noting_failure = [&](auto step) {
     try {
-      for (size_t begin; !failed && (begin = next.fetch_add(grain)) < count;) {
-        task(begin, std::min(begin + grain, count), worker);
-        if (worker == 0) poll_interrupt();
-      }
+      step();
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   };
+  const auto work = [&](size_t worker) {
+    noting_failure([&] {
+      for (size_t begin; !failed && (begin = next.fetch_add(grain)) < count;) {
+        task(begin, std::min(begin + grain, count), worker);
+        if (worker == 0) poll_interrupt();
+      }
+    });
+  };
 
   threads = std::min(threads, (count + grain - 1) / grain);
-  std::vector<std::thread> team;
+  std::vector<std::future<void>> team;
   team.reserve(threads);
   try {
     for (size_t worker = 1; worker < threads; ++worker) {
-      team.emplace_back([&work, worker] {
-        is_worker = true;
+      team.push_back(std::async(std::launch::async, [&, worker] {
+        job_failed = &failed;
         work(worker);
-      });
+      }));
     }
   } catch (const std::exception&) {
     // No more threads to be had: those already running do the work.
   }
   work(0);
-  for (auto& thread : team) thread.join();
+  for (const auto& member : team) {
+    while (member.wait_for(kPollInterval) == std::future_status::timeout)
+      noting_failure(poll_interrupt);
+  }
+  team.clear();
   if (failure) std::rethrow_exception(failure);
 }
 

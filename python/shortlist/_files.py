@@ -63,7 +63,8 @@ def write(file: File, kind: str, settings: Mapping[str, Any], arrays: Arrays) ->
         _write_archive(buffer, header, arrays)
         content = buffer.getbuffer()
         content[-_DIGITS:] = _checksum(content)
-        file.write(content)
+        while content:  # a raw stream may take only a part
+            content = content[file.write(content) or len(content) :]
 
 
 def read(file: File, kinds: Collection[str], *, mmap: bool = False) -> Stored:
@@ -194,6 +195,8 @@ def _members(content: NDArray[np.uint8]) -> dict[str, NDArray[np.uint8]]:
 
     members = {}
     with zipfile.ZipFile(_Reader(content)) as archive:
+        if sum(info.file_size for info in archive.infolist()) > len(content):
+            raise ValueError("its members overlap")
         for info in archive.infolist():
             lengths = _LOCAL_HEADER.unpack_from(content.data, info.header_offset)
             start = info.header_offset + _LOCAL_HEADER.size + sum(lengths)

@@ -178,3 +178,28 @@ def test_learning_shows_a_bar_only_on_a_terminal(build, topics, monkeypatch):
         monkeypatch.setattr("sys.stderr", stream)
         build(sl.Index, topics(3000))
         assert ("learning buckets" in stream.getvalue()) == shown
+
+
+def test_a_daemon_thread_may_be_searching_at_exit(run_python):
+    result = run_python(
+        """
+        import threading, time
+        import numpy as np
+        import shortlist as sl
+
+        class Slow:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.2)
+
+        def serve(search, rows):
+            while True:
+                search(rows)
+
+        rows, index, slow = np.random.default_rng(0).random((500, 8), "f"), sl.ExactIndex(8), Slow()
+        index.add(rows)
+        time.slow = slow  # exit lasts until the thread has asked for the GIL
+        threading.Thread(target=serve, args=(index.search, rows), daemon=True).start()
+        time.sleep(0.05)
+        """
+    )
+    assert (result.returncode, result.stderr) == (0, "")

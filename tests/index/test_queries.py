@@ -144,3 +144,15 @@ def test_near_duplicates(kind, build, topics):
     assert pairs.tolist() == sorted([[0, 3999], [3000, 3999], *([i, i + 3000] for i in range(100))])
     np.testing.assert_allclose(distances, np.linalg.norm(np.subtract(*rows[pairs.T]), axis=1), 1e-5)
     assert kind(3).near_duplicates(0.1).pairs.shape == (0, 2)
+
+
+@pytest.mark.parametrize("kind", [sl.Index, sl.LSHIndex])
+def test_near_duplicates_among_rows_longer_than_their_sketches(kind, build):
+    random = np.random.default_rng(0)
+    rows = random.standard_normal((6000, 700)) * np.r_[np.full(12, 12), np.ones(688) / 2]
+    rows[5900:5960] = rows[:60]
+    rows[5960:] = rows[100] + random.standard_normal((40, 700)) / 100
+    index = build(kind, rows)
+    assert index.stats().sketch_bits < 300
+    assert np.diff(index.search_radius(rows[:60], 0).offsets).tolist() == [2] * 60
+    assert oracle.recall(index.search(rows[5960:]), rows[5960:], rows, "l2") > 0.94

@@ -130,3 +130,8 @@ def test_lsh_sizes_itself(build, topics):
     small, large = (build(sl.LSHIndex, topics(count)) for count in (3000, 40_000))
     assert small.bits < large.bits
     assert large.stats().median_bucket < 2 * small.stats().median_bucket
+
+
+def test_small_mode_does_not_measure_a_batch_from_a_stray_first_row(build, topics):
+    index, rows = build(sl.Index, np.zeros((1, 24)), small=True), topics(3000) + 10_000
+    np.testing.assert_allclose(index.get(index.add(rows)), rows, atol=0.05)

@@ -4,6 +4,7 @@ import copy
 import io
 import os
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -154,3 +155,24 @@ def test_fuzzed_content_under_a_right_checksum_never_crashes(build, topics, kind
         except ValueError:
             pass
     assert FUZZ_ROUNDS / 3 < refused < FUZZ_ROUNDS
+
+
+def test_an_addition_lets_go_of_the_file(kind, build, topics, tmp_path):
+    index = build(kind, topics(13_000, 4))
+    index.tune(topics(10, 4))
+    index.save(tmp_path / "index")
+    stored = _files.read(tmp_path / "index", [kind.__name__])
+    loaded, arrays = kind._from_state(*stored[1:]), list(map(weakref.ref, stored.arrays.values()))
+    del stored
+    assert any(array() is not None for array in arrays)
+    loaded.add(topics(1, 4))
+    assert all(array() is None for array in arrays)
+
+
+def test_a_stream_that_takes_a_little_at_a_time(build, topics):
+    class Trickle(io.BytesIO):
+        def write(self, content):
+            return super().write(content[:1000])
+
+    build(sl.Index, topics(100)).save(stream := Trickle())
+    assert len(sl.load(io.BytesIO(stream.getvalue()))) == 100

@@ -124,8 +124,8 @@ Buckets Buckets::load(const Archive& archive, const std::string& name, size_t bi
   const auto sizes = archive.get_exactly<uint32_t>(name + "_sizes", count);
   const size_t blocks = loaded.lay_out(sizes.view());
   for (size_t bucket = 0; bucket < count; ++bucket) loaded.buckets_[bucket].size = sizes[bucket];
-  loaded.blocks_ = archive.get_exactly<uint8_t>(name + "_blocks", blocks * block_size(bits));
-  loaded.slots_ = archive.get_exactly<uint32_t>(name + "_slots", blocks * kBlockEntries);
+  loaded.blocks_ = archive.borrow<uint8_t>(name + "_blocks", blocks * block_size(bits));
+  loaded.slots_ = archive.borrow<uint32_t>(name + "_slots", blocks * kBlockEntries);
   uint32_t highest = 0;
   for (const uint32_t slot : loaded.slots_.view()) highest = std::max(highest, slot);
   require_stored(highest < slot_count, "bucket entries");

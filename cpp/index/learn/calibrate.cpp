@@ -42,6 +42,7 @@ Trials::Trials(const Contents& contents, Buffer<float> queries, bool own_rows, s
     if (8 * plan.k > contents.directory.live()) break;
     levels_.push_back({plan.k, std::vector<float>(std::min(plan.queries, count))});
   }
+  require_stored(!levels_.empty(), "buckets");
   neighbours_.resize(levels_[0].bars.size());
   // Each query is searched once, at the largest k that it is used for.
   size_t first = 0;

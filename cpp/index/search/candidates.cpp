@@ -45,8 +45,9 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
   }
 }
 
-std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, Goal goal, Finalists finalists) {
-const auto slots = finalists.slots;
+std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, Goal goal,
+                                         Finalists finalists) {
+  const auto slots = finalists.slots;
   const size_t count = slots.size();
   float* const distances = distances_.room_for(count);
   if (finalists.squares) {
@@ -77,7 +78,8 @@ const auto slots = finalists.slots;
   return {order, kept};
 }
 
-std::span<const Neighbour> Finisher::finish(const Rows& rows, const Query& query, Goal goal, Finalists finalists) {
+std::span<const Neighbour> Finisher::finish(const Rows& rows, const Query& query, Goal goal,
+                                            Finalists finalists) {
   const std::span<const int64_t> best = order(rows, query, goal, finalists);
   Neighbour* const results = results_.room_for(best.size());
   for (size_t i = 0; i < best.size(); ++i) {
@@ -90,7 +92,7 @@ void Candidates::start(const Rows& rows, const Query& query, Goal goal) {
   rows_ = &rows, query_ = &query, goal_ = goal;
   limit_ = cost_limit(rows, query, goal.radius);
   resize(tightened_size_ = 0);
-measured_ = false;
+  measured_ = false;
 }
 
 void Candidates::consider(Slots slots, const Eligibility* eligibility) {
@@ -113,7 +115,7 @@ void Candidates::refine(std::span<const uint32_t> slots) {
   const Originals& originals = rows_->originals();
   if (!originals.format().bytes || rows_->metric() != Metric::l2) return consider(Slots::of(slots));
   measured_ = true;
-ScaledRow* const rows = addresses_.room_for(slots.size());
+  ScaledRow* const rows = addresses_.room_for(slots.size());
   for (size_t i = 0; i < slots.size(); ++i) rows[i] = {originals.address(slots[i]), 1};
   float* const lower = lower_.room_for(slots.size());
   SHORTLIST_DISPATCH(exact_distances)(Metric::l2, query_->values, {rows, slots.size()},

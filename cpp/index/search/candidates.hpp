@@ -30,8 +30,10 @@ struct Finalists {
 class Finisher {
  public:
   // The positions of the finalists that meet the goal, nearest first, then by id.
-  std::span<const int64_t> order(const Rows& rows, const Query& query, Goal goal, Finalists finalists);
-  std::span<const Neighbour> finish(const Rows& rows, const Query& query, Goal goal, Finalists finalists);
+  std::span<const int64_t> order(const Rows& rows, const Query& query, Goal goal,
+                                 Finalists finalists);
+  std::span<const Neighbour> finish(const Rows& rows, const Query& query, Goal goal,
+                                    Finalists finalists);
 
  private:
   void measure(const Rows& rows, const Query& query, std::span<const uint32_t> slots, float* out);
@@ -70,7 +72,7 @@ class Candidates {
   const Query* query_;
   Goal goal_;
   float limit_;
-bool measured_;  // the bounds are exact
+  bool measured_;  // the bounds are exact
   size_t tightened_size_;
   WorkList<float> lower_, upper_;
   WorkList<uint32_t> slots_;

@@ -18,15 +18,15 @@ std::optional<Effort> climb(std::span<const Rung> ladder, float recall) {
   const auto high = std::ranges::lower_bound(ladder, recall, {}, &Rung::recall);
   if (high == ladder.begin()) return high->effort;
   const Rung& low = high[-1];
-  
+
   if (high != ladder.end()) {
-    // Misses usually fall geometrically with effort, but on separate clusters they fall to nothing in
-    // a straight line. That is the cautious guess.
+    // Misses usually fall geometrically with effort, but on separate clusters they fall to nothing
+    // in a straight line. That is the cautious guess.
     return between(low.effort, high->effort, (recall - low.recall) / (high->recall - low.recall));
   }
   if (low.recall < kNearlyPerfect) return {};
   const float fewer_misses = (1 - low.recall) / (1 - recall);
-return Effort{low.effort.budget * fewer_misses,
+  return Effort{low.effort.budget * fewer_misses,
                 low.effort.optimism + 0.5f * std::log(fewer_misses),
                 low.effort.probes * std::sqrt(fewer_misses)};
 }
@@ -66,8 +66,7 @@ Effort Efforts::for_probes(float k, float probes) const {
 }
 
 Efforts Efforts::load(const Archive& archive) {
-  // A copy, since an EffortMemo may outlive the file.
-  const auto rungs = Buffer<Rung>::copy_of(archive.get_records<float, Rung>("efforts").view());
+  const Buffer<Rung> rungs = archive.get_records<float, Rung>("efforts");
   const auto sensible = [](const Rung& rung) {
     const auto [budget, optimism, probes] = rung.effort;
     return rung.k >= 1 && rung.k < 1e9 && rung.recall >= 0 && rung.recall < 1 && budget > 1e-9 &&

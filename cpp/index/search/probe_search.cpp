@@ -48,6 +48,16 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
   return by_radius() || candidates.size() >= goal.k ? std::max<size_t>(probes(), 1) : 0;
 }
 
+// The highest estimate that a result could have. A row very close to the query shares nearly all of
+// the query's part outside the planes, which its sketch cannot show.
+float ProbeSearch::sketch_limit() const {
+  const Query& query = errand_->query;
+  const float limit = errand_->candidates.limit();
+  if (query.coded.inner_product) return limit;
+  const float outside = query.coded.info.square - query.tables.square;
+  return std::max(limit, 2 * outside - limit);
+}
+
 size_t ProbeSearch::count_possible(std::span<const float> costs) const {
   return SHORTLIST_DISPATCH(count_at_most)(costs, errand_->candidates.limit());
 }
@@ -139,7 +149,7 @@ bool ProbeSearch::worth_probing(const Probe& probe, float budget) const {
 bool ProbeSearch::scan_round() {
   const Buckets& buckets = contents_->layout->buckets;
   const size_t first_probe = probes(), end = round_end();
-  const float allowed = budget(), limit = errand_->candidates.limit();
+  const float allowed = budget(), limit = sketch_limit();
   while (probes() < end) {
     const Probe* const probe = queue_.peek();
     if (!probe || !worth_probing(*probe, allowed)) break;
@@ -194,7 +204,7 @@ void ProbeSearch::refine(size_t count) {
   const uint32_t* const slots = contents_->layout->buckets.slots();
   // A row is drawn once for each of its buckets, so one batch may not reach k rows.
   do {
-    const std::span<uint32_t> drawn = pool_.draw(count, candidates.limit());
+    const std::span<uint32_t> drawn = pool_.draw(count, sketch_limit());
     if (drawn.empty()) return pool_.resize(0);
     for (uint32_t& entry : drawn) entry = slots[entry];
     candidates.refine(seen_.keep_new(drawn));

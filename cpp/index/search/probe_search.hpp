@@ -32,6 +32,7 @@ class ProbeSearch {
  private:
   bool by_radius() const { return goal_.k == kAllNeighbours; }
   size_t probes() const { return met_ends_.size; }
+  float sketch_limit() const;
   size_t count_possible(std::span<const float> costs) const;
 
   bool choose_effort(float rank);

@@ -21,19 +21,32 @@ struct Archive {
 
   bool has(const std::string& name) const { return arrays.contains(name); }
 
-  // The array of that name, which must have a multiple of `step` values.
+  // A copy of the array of that name, which must have a multiple of `step` values.
   template <class T>
   Buffer<T> get(const std::string& name, size_t step = 1) const {
-    const auto* const array = has(name) ? std::get_if<Buffer<T>>(&arrays.at(name)) : nullptr;
-    require_stored(array && array->size() % step == 0, name.c_str());
-    return *array;
+    const Buffer<T>& array = find<T>(name);
+    require_stored(array.size() % step == 0, name.c_str());
+    return Buffer<T>::copy_of(array.view());
   }
 
   template <class T>
   Buffer<T> get_exactly(const std::string& name, size_t size) const {
-    Buffer<T> array = get<T>(name);
-    require_stored(array.size() == size, name.c_str());
-    return array;
+    return Buffer<T>::copy_of(borrow<T>(name, size).view());
+  }
+
+  // No copy. Only for arrays that grow with the rows, all of which an addition or a compaction
+  // replaces: anything else would hold on to the whole file.
+  template <class T>
+  Buffer<T> borrow(const std::string& name, size_t size) const {
+    require_stored(find<T>(name).size() == size, name.c_str());
+    return size ? find<T>(name) : Buffer<T>();
+  }
+
+  template <class T>
+  const Buffer<T>& find(const std::string& name) const {
+    const auto* const array = has(name) ? std::get_if<Buffer<T>>(&arrays.at(name)) : nullptr;
+    require_stored(array, name.c_str());
+    return *array;
   }
 
   // Records that consist of `Field`s are stored as an array of those.

@@ -1,5 +1,6 @@
 #include "index/store/directory.hpp"
 
+#include <random>
 #include <utility>
 
 namespace shortlist {
@@ -10,6 +11,8 @@ bool needs_listing(Directory::Ids ids, size_t slot) {
 }
 
 }  // namespace
+
+const uint64_t Directory::kSecret = std::random_device()();
 
 void Directory::reserve(Ids ids) {
   removed_.cover(ids.size());

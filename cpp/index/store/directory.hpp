@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "index/store/buffer.hpp"
+#include "runtime/random.hpp"
 
 namespace shortlist {
 
@@ -57,13 +58,15 @@ class Directory {
  private:
   // Where `id` is in the table, or would go.
   size_t place_of(Ids ids, int64_t id) const {
-    const uint64_t bits = id, hash = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15;
+    const uint64_t hash = Random(kSecret, id).next();
     size_t place = static_cast<__uint128_t>(hash) * table_.size() >> 64;
     while (table_[place] != kNoSlot && ids[table_[place]] != id) {
       if (++place == table_.size()) place = 0;
     }
     return place;
   }
+
+  static const uint64_t kSecret;  // so that no choice of ids can crowd the table
 
   size_t slots_ = 0, removed_count_ = 0, listed_ = 0;
   SlotBits removed_;

@@ -80,9 +80,9 @@ void Originals::load(const Archive& archive, size_t count) {
     if (archive.has(name_of({true, offset}))) format_ = {true, offset};
   }
   if (format_.bytes) {
-    bytes_ = archive.get_exactly<uint8_t>(name_of(format_), count * stride());
+    bytes_ = archive.borrow<uint8_t>(name_of(format_), count * stride());
   } else {
-    floats_ = archive.get_exactly<float>(name_of(format_), count * dim_);
+    floats_ = archive.borrow<float>(name_of(format_), count * dim_);
   }
 }
 

@@ -147,10 +147,14 @@ Rows Rows::only(std::span<const uint32_t> slots, size_t threads) const {
   return kept;
 }
 
-void Rows::recentre(size_t threads) {
+void Rows::recentre(std::span<const float> coming, size_t threads) {
   if (size() == 0) return;
   const auto stored = [this](size_t slot, float* spare) { return row(slot, spare); };
-  const Centre centre = find_centre(size(), dim(), metric_ == Metric::cosine, stored);
+  const auto any = [&](size_t i, float* spare) {
+    return i < size() ? row(i, spare) : &coming[(i - size()) * dim()];
+  };
+  const Centre centre =
+      find_centre(size() + coming.size() / dim(), dim(), metric_ == Metric::cosine, any);
   // In small mode each quantisation adds to the error, so it waits for a larger move.
   const double tolerated = (small_ ? 0.25 : 0.02) * centre.spread;
   if (squared_gap(origin_.data(), centre.mean) <= tolerated) return;
@@ -168,9 +172,9 @@ void Rows::save(Archive& archive) const {
 }
 
 void Rows::load(const Archive& archive) {
-  ids_ = archive.get<int64_t>("ids");
+  ids_ = archive.borrow<int64_t>("ids", archive.find<int64_t>("ids").size());
   origin_ = archive.get_exactly<float>("origin", dim());
-  codes_.records = archive.get_exactly<uint8_t>("codes", size() * record_size(dim()));
+  codes_.records = archive.borrow<uint8_t>("codes", size() * record_size(dim()));
   if (!small_) originals_.load(archive, size());
 }
 

@@ -37,8 +37,8 @@ class Rows {
 
   void append(std::span<const float> vectors, std::span<const int64_t> ids, size_t threads);
   Rows only(std::span<const uint32_t> slots, size_t threads) const;
-  // Quantises the rows again if their mean has moved far from the origin.
-  void recentre(size_t threads);
+  // Quantises the rows again if their mean, with the `coming` rows, is far from the origin.
+  void recentre(std::span<const float> coming, size_t threads);
 
   void save(Archive& archive) const;
   void load(const Archive& archive);
