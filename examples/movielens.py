@@ -21,7 +21,7 @@ arguments = parser.parse_args()
 
 def read(name):
     path = min(arguments.folder.glob(f"{name}*"), default=arguments.folder / name)
-    return sl.io.read_table(path, delimiter=",")
+    return sl.io.read_table(path)
 
 
 ratings, movies = read("ratings.csv"), read("movies.csv")

@@ -50,6 +50,27 @@ def test_a_file_as_people_save_it_gives_the_clean_result(table_of, text):
     check_clean(table_of(text))
 
 
+@pytest.mark.parametrize("title", ["", "Films\n\n"])
+@pytest.mark.parametrize("counts", [(5, 2, 2, 1, 3, 2), (2, 2, 2), (1, 3, 3)])
+@pytest.mark.parametrize(("delimiter", "mark"), [",|", ",;", ",\t", "|;", "|,", ";,", "\t|", ", "])
+def test_a_list_within_a_cell_does_not_set_the_delimiter(table_of, delimiter, mark, counts, title):
+    genres = [mark.join("abcde"[:count]) for count in counts]
+    rows = [("id", "name", "genres"), *((str(at), "Film", text) for at, text in enumerate(genres))]
+    lines = [delimiter.join(row) + "\n" for row in rows]
+    table = table_of(title + "".join(lines))
+    assert table.names == ["id", "name", "genres"]
+    assert table.ids("genres").tolist() == genres
+    if len(set(counts)) > 1:  # with no header, only their unevenness tells the lists from columns
+        assert table_of(title + "".join(lines[1:])).ids(2).tolist() == genres
+
+
+def test_commas_and_spaces_that_happen_to_be_even_do_not_set_the_delimiter(table_of):
+    assert table_of("Ratings, spring\n1;4,5\n2;3,5\n").numbers(1).tolist() == [4.5, 3.5]
+    assert table_of("Our people\nfull name,age\nAnn Lee,30\n").names == ["full name", "age"]
+    with pytest.raises(ValueError, match="Expected 2 columns, got 3"):
+        table_of("name;age\nLee, Ann;30\nLi, Bo;40;x\nWu, Cy;50\n")
+
+
 def test_a_file_without_a_header_keeps_its_first_row(table_of):
     table = table_of(CLEAN.partition("\n")[2])
     assert not table.has_header

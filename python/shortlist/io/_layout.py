@@ -39,10 +39,8 @@ def find_layout(
     lines: Sequence[str], delimiter: str | None, header: bool | None, decimal: str | None
 ) -> Layout:
     """Work out whichever of the options are None."""
-    for tried in delimiter or _DELIMITERS + ",":  # a table of one column ends at the comma
-        rows = _filled_rows(lines, tried)
-        if _usual([len(row.cells) for row in rows]) > 1:
-            break
+    delimiter = delimiter or _find_delimiter(lines)
+    rows = _filled_rows(lines, delimiter)
     if not rows:
         raise ValueError("it is empty")
     rows = rows[_title_rows(rows) :]
@@ -56,13 +54,40 @@ def find_layout(
     fields = _usual([row.fields for row in body or rows])
     width = min(fields, max(len(row.cells) for row in rows))
     if not header:
-        return Layout(tried, decimal, top.first_line, None, fields, width, True)
+        return Layout(delimiter, decimal, top.first_line, None, fields, width, True)
     if len(top.cells) > fields or top.fields < width:
         raise ValueError(f"its header has {len(top.cells)} fields, but its rows have {fields}")
     names = top.cells + [""] * (width - len(top.cells))
-    return Layout(
-        tried, decimal, top.end_line, names, fields, width, bool(body) or len(lines) == SAMPLE_LINES
-    )
+    has_rows = bool(body) or len(lines) == SAMPLE_LINES
+    return Layout(delimiter, decimal, top.end_line, names, fields, width, has_rows)
+
+
+def _find_delimiter(lines: Sequence[str]) -> str:
+    """Take the first that splits most rows, unless a later one fits the lines better.
+
+    A mark within cells, as in ``1,Up,Comedy|Drama``, may split most rows too. But it splits them
+    unevenly, or leaves the header whole, to be passed over as a title.
+    """
+    best, best_misfit = ",", None  # a table of one column is read with the comma
+    for tried in _DELIMITERS:
+        if tried == " " and best_misfit is not None:
+            break
+        rows = _filled_rows(lines, tried)
+        if _usual([len(row.cells) for row in rows]) < 2:
+            continue
+        rows = rows[_title_rows(rows) :]
+        fields = _usual([row.fields for row in rows])
+        start, uneven = rows[0].first_line, sum(row.fields != fields for row in rows)
+        if best_misfit is None or (
+            start <= best_misfit[0] and uneven <= best_misfit[1] and (start, uneven) != best_misfit
+        ):
+            best, best_misfit = tried, (start, uneven)
+            cells = (cell for row in rows for cell in row.cells)
+            if best_misfit == (0, 0) or (
+                tried in "\t;" and any(map(_DECIMAL_COMMA.fullmatch, cells))
+            ):
+                break  # nothing fits better; or the commas, however even, are decimal marks
+    return best
 
 
 def _filled_rows(lines: Sequence[str], delimiter: str) -> list[_Row]:
