@@ -58,3 +58,19 @@ def test_the_package_runs_as_a_program_and_its_help_needs_no_extras(run_python):
     result = run_python(code, "--help")
     assert result.returncode == 0
     assert "Search a generated catalogue" in result.stdout
+
+
+def test_results_are_utf8_in_an_ascii_locale(run_python, tmp_path):
+    (tmp_path / "titles.txt").write_text("Amélie in 東京\n" * 2, encoding="utf-8")
+    code = """
+        import os, sys
+        from shortlist.cli import main
+
+        os.dup2(os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT), 1)
+        assert sys.stdout.encoding == "ascii"
+        sys.exit(main(["dedup", sys.argv[1], "--lines"]))
+    """
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONIOENCODING": ""}
+    result = run_python(code, tmp_path / "titles.txt", tmp_path / "out", **locale)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "out").read_text(encoding="utf-8").count("Amélie in 東京") == 2

@@ -8,6 +8,7 @@ results to standard output, and reports a user's mistake by raising one of `MIST
 
 import argparse
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -50,6 +51,8 @@ def _one_line(error: Exception) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a caller may have put a StringIO there
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     arguments = _parser().parse_args(argv)
     try:
         arguments.run(arguments)
