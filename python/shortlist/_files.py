@@ -23,7 +23,7 @@ File = str | os.PathLike[str] | IO[bytes]
 Arrays = Mapping[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
-_HEADER = "shortlist.json"
+HEADER = "shortlist.json"
 _ALIGNMENT = 64
 _DIGITS = 8
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a ZIP member: the lengths of its name and extra field
@@ -78,7 +78,7 @@ def read(file: File, kinds: Collection[str], *, mmap: bool = False) -> Stored:
         raise FileFormatError(f"{name} is damaged, cut short or not shortlist's: wrong checksum")
     with interpreting(name):
         members = _members(content)
-        header = json.loads(members.pop(_HEADER).tobytes())
+        header = json.loads(members.pop(HEADER).tobytes())
         if header["version"] != FORMAT_VERSION:
             raise FileFormatError(f"{name} has format {header['version']}: upgrade shortlist")
         if header["kind"] not in kinds:
@@ -140,7 +140,7 @@ def _write_archive(stream: IO[bytes], header: Mapping[str, Any], arrays: Arrays)
 
     with zipfile.ZipFile(stream, "w") as archive:
         archive.comment = b"0" * _DIGITS
-        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header))
         for key, array in arrays.items():
             info = zipfile.ZipInfo(f"{key}.npy")
             fixed = _LOCAL_HEADER.size + _PADDING_FIELD.size + _ZIP64_FIELD

@@ -17,7 +17,7 @@ from shortlist._arrays import as_floats, require_finite
 from shortlist._runtime import import_extra, progress_bar
 from shortlist.io import iter_table, iter_vectors, read_table
 from shortlist.io.tables import reading
-from shortlist.io.vectors import _HDF5, _vector_columns, is_table
+from shortlist.io.vectors import HDF5, is_table, vector_columns
 
 ROWS, QUERIES = ("train", "base"), ("test", "queries")
 METRICS = ("cosine", "l2", "ip")
@@ -59,7 +59,7 @@ def is_saved(path: str) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with reading(path), _files.interpreting(), zipfile.ZipFile(path) as archive:
-        return _files._HEADER in archive.namelist()
+        return _files.HEADER in archive.namelist()
 
 
 class VectorFile:
@@ -87,7 +87,7 @@ class VectorFile:
         self._id_column = table.find("id") if id_column is None else table.position(id_column)
         if self._id_column is None or columns:
             return columns
-        every = _vector_columns(table, self.path) if table.has_header else range(len(table.names))
+        every = vector_columns(table, self.path) if table.has_header else range(len(table.names))
         return [at for at in every if at != self._id_column]
 
     def metric(self, given: str | None) -> str:
@@ -134,7 +134,7 @@ def _describe(path: str) -> tuple[list[str], str]:
         if is_saved(path):
             raise ValueError(f"{path} is an index or a model, not a file of vectors")
         with reading(path):
-            if path.lower().endswith(_HDF5):
+            if path.lower().endswith(HDF5):
                 with import_extra("h5py", "io").File(stream, "r") as file:
                     return list(file), np.array(file.attrs.get("distance", "cosine"), str).item()
             if path.lower().endswith(".npz") and zipfile.is_zipfile(path):

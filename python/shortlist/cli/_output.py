@@ -41,7 +41,7 @@ def print_rows(rows: Sequence[Mapping[str, Any]], form: str, *, header: bool = T
             print(json.dumps({key: _for_json(value) for key, value in row.items()}))
     elif form == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows(map(_for_spreadsheet, line) for line in lines[not header :])
+        writer.writerows(map(for_spreadsheet, line) for line in lines[not header :])
     else:
         cells = [list(map(_for_terminal, line)) for line in lines]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -71,7 +71,7 @@ def _for_json(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _for_spreadsheet(value: Any) -> Any:
+def for_spreadsheet(value: Any) -> Any:
     is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if is_formula else value
 

@@ -16,7 +16,7 @@ import numpy as np
 
 import shortlist as sl
 from shortlist._arrays import as_count
-from shortlist.cli._output import _for_spreadsheet
+from shortlist.cli._output import for_spreadsheet
 
 if TYPE_CHECKING:
     from shortlist.io import Table
@@ -180,4 +180,4 @@ def _write(model: Recommender, users: Any, k: int) -> None:
 
 
 def _cells(ids: Any) -> list[Any]:
-    return list(map(_for_spreadsheet, ids)) if ids.dtype == object else ids.tolist()
+    return list(map(for_spreadsheet, ids)) if ids.dtype == object else ids.tolist()

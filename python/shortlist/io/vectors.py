@@ -26,8 +26,8 @@ _MATRICES = {
     ".u8bin": "u1",
     ".i8bin": "i1",
 }  # rows follow the shape
-_HDF5 = (".hdf5", ".h5")
-_ARRAYS = (".npy", ".npz", *_RECORDS, *_MATRICES, *_HDF5)
+HDF5 = (".hdf5", ".h5")
+_ARRAYS = (".npy", ".npz", *_RECORDS, *_MATRICES, *HDF5)
 _TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
 _ID_NAME = re.compile(
     r"(?i:|id|index|label|key|unnamed: 0|__index_level_0__|.*[\W_]id)|.*[a-z]I[dD]"
@@ -86,7 +86,7 @@ def iter_vectors(
     name = Path(path).name.lower()
     if not is_vector_file(path):
         raise ValueError(f"cannot tell the format of {path}: use {', '.join(_ARRAYS + _TABLES)}")
-    if key is not None and not name.endswith((".npz", *_HDF5)):
+    if key is not None and not name.endswith((".npz", *HDF5)):
         raise ValueError(f"key applies to .npz and HDF5 files, not to {path}")
     if is_table(path):
         return _table_blocks(path, block_rows, columns, table_options)
@@ -128,7 +128,7 @@ def _array_blocks(path: PathLike, block_rows: int, key: str | None) -> Blocks:
     suffix = Path(path).suffix.lower()
     with open(path, "rb") as stream, reading(path):
         size = os.fstat(stream.fileno()).st_size
-        if suffix in _HDF5:
+        if suffix in HDF5:
             yield from _hdf5_blocks(stream, block_rows, key)
         elif suffix == ".npz":
             yield from _npz_blocks(stream, block_rows, key)
@@ -239,7 +239,7 @@ def _table_blocks(
     for table in iter_table(path, **options):
         if not chosen:
             given = [columns] if isinstance(columns, str | int) else columns
-            chosen = list(_vector_columns(table, path) if given is None else given)
+            chosen = list(vector_columns(table, path) if given is None else given)
             if not chosen:
                 raise ValueError(f"{path} has no columns of numbers, only {table.names[:20]}")
             chosen = [table.position(column) for column in chosen]
@@ -266,7 +266,7 @@ def _content(table: Table, at: int) -> str:
     return "numbers" if not sample or any(map(is_number, sample)) else "text"
 
 
-def _vector_columns(table: Table, path: PathLike) -> list[int]:
+def vector_columns(table: Table, path: PathLike) -> list[int]:
     contents = [_content(table, at) for at in range(len(table.names))]
     if lists := [at for at, content in enumerate(contents) if content == "lists"]:
         if len(lists) > 1:

@@ -56,7 +56,7 @@ def evaluate_ids(
     """
     measures, conventions = parse_list_metrics(metrics), Conventions.choose(**options)
     ranked, relevant, queries = _aligned(ranked, relevant)
-    found, judged = _as_lists(ranked, "ranked"), _as_lists(relevant, "relevant")
+    found, judged = as_lists(ranked, "ranked"), as_lists(relevant, "relevant")
     if found.grades is not None:
         raise TypeError("ranked must list ids in order; for scores, use evaluate or evaluate_trec")
     count = len(found.offsets) - 1
@@ -114,20 +114,20 @@ def _aligned(ranked: Any, relevant: Any) -> tuple[Any, Any, NDArray[Any] | None]
     return lists, list(relevant.values()), as_ids(list(relevant), "the queries")
 
 
-def _as_lists(lists: Any, name: str) -> _Lists:
+def as_lists(lists: Any, name: str) -> _Lists:
     if hasattr(lists, "tocsr"):
         matrix = lists.tocsr(copy=True)
         matrix.sum_duplicates()
         return _Lists(matrix.indices, matrix.indptr.astype(np.int64), as_column(matrix.data, name))
     if hasattr(lists, "shape"):
         lists = np.asarray(lists)
-    if len(lists) and not _is_collection(lists[0]):
+    if len(lists) and not is_collection(lists[0]):
         if name == "ranked":
             raise ValueError("ranked must hold a list of ids for each query: wrap one query in [ ]")
         lists = as_ids(lists, name)[:, None]
     if isinstance(lists, np.ndarray) and lists.ndim == 2:
         return _without_padding(as_ids(lists, name))
-    if not all(map(_is_collection, lists)):
+    if not all(map(is_collection, lists)):
         raise TypeError(f"{name} must hold a collection of ids for every query")
     if name == "ranked" and any(isinstance(ids, set | frozenset) for ids in lists):
         raise TypeError("ranked holds a set, which has no order: ranked comes before relevant")
@@ -145,7 +145,7 @@ def _as_lists(lists: Any, name: str) -> _Lists:
     return _Lists(ids, offsets, as_column(grades, name))
 
 
-def _is_collection(value: Any) -> bool:
+def is_collection(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | bytes)
 
 

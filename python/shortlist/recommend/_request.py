@@ -10,7 +10,7 @@ from scipy import sparse
 from shortlist._arrays import as_floats, require_finite, require_ndim
 from shortlist._ids import UNKNOWN, IdMap, Rows, as_ids
 from shortlist._queries import offsets_of
-from shortlist.metrics._id_lists import _as_lists, _is_collection
+from shortlist.metrics._id_lists import as_lists, is_collection
 from shortlist.recommend._catalog import Catalog, Matrix, row_of_entries, to_matrix
 from shortlist.recommend._log import Interactions, is_sparse, is_table
 
@@ -149,12 +149,12 @@ class Request(NamedTuple):
 
 def _is_flat(ids: Any) -> bool:
     """Tell one collection of ids from a collection for each user."""
-    return not is_sparse(ids) and not (len(ids) and _is_collection(next(iter(ids))))
+    return not is_sparse(ids) and not (len(ids) and is_collection(next(iter(ids))))
 
 
 def _per_user(items: IdMap, count: int, lists: Any, name: str) -> Lists:
     """Parse a list for each of `count` users. Items that the model does not know are dropped."""
-    ids, starts, values = _as_lists(lists, name)
+    ids, starts, values = as_lists(lists, name)
     if len(starts) - 1 != count:
         raise ValueError(f"{name} has {len(starts) - 1} lists, but there are {count} queries")
     if values is not None:
@@ -168,7 +168,7 @@ def _per_user(items: IdMap, count: int, lists: Any, name: str) -> Lists:
 def _filter(items: IdMap, count: int, ids: Any, name: str) -> Any:
     if ids is None:
         return None
-    if not (is_sparse(ids) or _is_collection(ids)) or isinstance(ids, Mapping):
+    if not (is_sparse(ids) or is_collection(ids)) or isinstance(ids, Mapping):
         raise TypeError(f"{name} must be a collection of ids, or one for each query, not {ids!r}")
     if _is_flat(ids):
         rows = items.rows(ids, name)
@@ -186,7 +186,7 @@ def as_matrix(catalog: Catalog, *histories: Lists) -> Matrix:
 
 def parse_history(catalog: Catalog, count: int, lists: Any) -> Lists:
     """Parse a history for each of `count` users."""
-    if not is_sparse(lists) and not all(map(_is_collection, lists)):
+    if not is_sparse(lists) and not all(map(is_collection, lists)):
         raise TypeError("history must hold a collection of items for each user")
     return _with_values(catalog, _per_user(catalog.items, count, lists, "history"))
 
@@ -194,9 +194,9 @@ def parse_history(catalog: Catalog, count: int, lists: Any) -> Lists:
 def _history(catalog: Catalog, users: NDArray[Any], history: Any) -> Lists:
     if isinstance(history, Interactions) or is_table(history):
         return _with_values(catalog, _from_log(catalog.items, users, Interactions(history)))
-    if not (is_sparse(history) or _is_collection(history)):
+    if not (is_sparse(history) or is_collection(history)):
         raise TypeError(f"history must hold a collection of items for each user, not {history!r}")
-    if isinstance(history, Mapping) and all(map(_is_collection, history.values())):
+    if isinstance(history, Mapping) and all(map(is_collection, history.values())):
         history = [history.get(user, ()) for user in users.tolist()]
     elif len(users) == 1 and _is_flat(history):
         history = [history]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shortlist._arrays import as_count, as_floats
 from shortlist._files import Arrays
 from shortlist.metrics import evaluate_ids
-from shortlist.metrics._id_lists import _as_lists
+from shortlist.metrics._id_lists import as_lists
 from shortlist.recommend import _serving
 from shortlist.recommend._catalog import row_of_entries
 from shortlist.recommend._evaluate import Truth
@@ -83,7 +83,7 @@ class SearchPipeline(TwoStages, kind="recommend.SearchPipeline"):
         if not self._learns():
             raise TypeError("the ranker is a function, which needs no fit")
         ranker, batch = self._new_ranker(), self._batch(queries)[0]
-        ids, starts, grades = _as_lists(relevant, "relevant")
+        ids, starts, grades = as_lists(relevant, "relevant")
         if len(starts) - 1 != len(batch):
             raise ValueError(f"there are {len(batch)} queries, but relevant has {len(starts) - 1}")
         truth = Truth.of(Interactions(row_of_entries(starts), ids, grades), graded=True)
