@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Collection
 from numbers import Real
 from typing import Any
 
@@ -75,3 +76,8 @@ def as_real(value: Any, name: str, *, positive: bool = False, below: float = mat
         rule = "above 0" if positive else "at least 0"
         raise ValueError(f"{name} must be {upper} and {rule}, not {value}")
     return number
+
+
+def require_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+    if value not in tuple(choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

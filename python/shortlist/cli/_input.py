@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -30,6 +30,10 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     add("--key", help="the array in a .npz or HDF5 file")
     add("--columns", help="a table's columns of vectors: names, or 0-127 if it has no header")
     add("--id-column", metavar="NAME", help="a table's column of ids (default: any named id)")
+    add_table_arguments(add)
+
+
+def add_table_arguments(add: Callable[..., object]) -> None:
     add("--delimiter", help="if it cannot be told from the file")
     add("--decimal", help="the decimal mark, if it cannot be told from the file")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a table has one")

@@ -16,7 +16,8 @@ import numpy as np
 
 import shortlist as sl
 from shortlist._arrays import as_count
-from shortlist.cli._output import for_spreadsheet
+from shortlist.cli._input import add_table_arguments, table_options
+from shortlist.cli._output import for_spreadsheet, note
 
 if TYPE_CHECKING:
     from shortlist.io import Table
@@ -46,10 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--save", metavar="FILE", help="save the model, for shortlist.recommend.load")
     for role in _ROLES.values():
         add(f"--{role}-column", metavar="NAME", help="if it has no usual name; from 0 if no header")
-    add("--delimiter", help="if it cannot be told from the file")
-    add("--decimal", help="the decimal mark, if it cannot be told from the file")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the file has one")
-    add("--encoding", default="utf-8")
+    add_table_arguments(add)
     add("--seed", type=int, default=0)
     add("--threads", type=int)
 
@@ -59,19 +57,15 @@ def run(arguments: argparse.Namespace) -> None:
     log = _read(arguments)
     wanted = arguments.user and _as_ids_of(log, arguments.user)
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _note(str(message))
+        warnings.showwarning = lambda message, *_, **__: note(str(message))
         if not arguments.no_test:
             _test(model, log, k)
         model.fit(log)
     if arguments.save:
         model.save(arguments.save)
     for stranger in np.setdiff1d(wanted, model.user_ids_) if arguments.user else ():
-        _note(f"user {stranger} is not in the file, and gets popular items")
+        note(f"user {stranger} is not in the file, and gets popular items")
     _write(model, wanted if arguments.user else model.user_ids_, min(k, len(model.item_ids_)))
-
-
-def _note(text: str) -> None:
-    print(text, file=sys.stderr)
 
 
 def _model(arguments: argparse.Namespace) -> Recommender:
@@ -85,8 +79,7 @@ def _model(arguments: argparse.Namespace) -> Recommender:
 
 
 def _read(arguments: argparse.Namespace) -> Interactions:
-    names = ("delimiter", "decimal", "header", "encoding")
-    table = sl.io.read_table(arguments.file, **{name: getattr(arguments, name) for name in names})
+    table = sl.io.read_table(arguments.file, **table_options(arguments))
     columns = _columns(table, arguments)
     readers = {
         "users": table.ids,
@@ -105,7 +98,7 @@ def _read(arguments: argparse.Namespace) -> Interactions:
             raise ValueError("--min-rating needs a column of ratings: name it with --rating-column")
         log.values = (log.values >= np.float32(arguments.min_rating)).astype(np.float32)
     used = ", ".join(f"{_ROLES[role]} from {table.names[at]!r}" for role, at in columns.items())
-    _note(f"{len(log):,} rows: {used}")
+    note(f"{len(log):,} rows: {used}")
     return log
 
 
@@ -145,17 +138,17 @@ def _test(model: Recommender, log: Interactions, k: int) -> None:
     else:
         train, test = sl.recommend.time_split(log, per_user=True)
     if not (train.has_positives() and test.has_positives()):
-        _note("too few rows to hold any out for a test")
+        note("too few rows to hold any out for a test")
         return
-    _note(f"testing on {len(test):,} held-out rows")
+    note(f"testing on {len(test):,} held-out rows")
     metrics = [f"ndcg@{k}", f"recall@{k}"]
     baseline = sl.recommend.Popularity(threads=model.threads).fit(train)
-    _note(f"popularity: {_means(baseline.evaluate(test, metrics=metrics))}")
+    note(f"popularity: {_means(baseline.evaluate(test, metrics=metrics))}")
     model.fit(train)
     if isinstance(model, sl.recommend.Pipeline):
-        _note(str(model.report(test, k)))
+        note(str(model.report(test, k)))
     else:
-        _note(f"model: {_means(model.evaluate(test, metrics=metrics))}")
+        note(f"model: {_means(model.evaluate(test, metrics=metrics))}")
 
 
 def _means(evaluation: Any) -> str:

@@ -37,7 +37,7 @@ _DATES = ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d/%m/%Y
 _CLOCKS = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 
 
-def _arrow(module: str = "") -> Any:
+def import_arrow(module: str = "") -> Any:
     return import_extra(f"pyarrow{module}", "io")
 
 
@@ -93,7 +93,7 @@ class Table:
 
     def ids(self, column: Column) -> NDArray[Any]:
         """Return integers if no id would change by it, as 007 would, and otherwise strings."""
-        arrow, compute = _arrow(), _arrow(".compute")
+        arrow, compute = import_arrow(), import_arrow(".compute")
         cells = self._filled(column)
         if arrow.types.is_integer(cells.type) or arrow.types.is_floating(cells.type):
             return cells.to_numpy()
@@ -111,14 +111,14 @@ class Table:
         cells = self._filled(column)
         wanted = f"a number with the decimal mark {self._decimal!r}"
         if self._decimal == "," and _is_text(cells):
-            compute = _arrow(".compute")
+            compute = import_arrow(".compute")
             self._refuse(column, cells, compute.match_substring(cells, "."), wanted)
             cells = compute.replace_substring(cells, ",", ".")
-        return self._convert(column, cells, _arrow().float64(), wanted).to_numpy()
+        return self._convert(column, cells, import_arrow().float64(), wanted).to_numpy()
 
     def vectors(self, column: Column) -> NDArray[Any]:
         """Return a column of equally long lists, or of text like ``[0.5, 1]``, as a matrix."""
-        compute = _arrow(".compute")
+        compute = import_arrow(".compute")
         cells = lists = self._filled(column)
         if _is_text(cells):
             spaced = compute.replace_substring(compute.utf8_trim(cells, "[]"), ",", " ")
@@ -128,12 +128,14 @@ class Table:
         self._refuse(column, cells, compute.not_equal(lengths, dim), f"{dim} numbers long")
         values = compute.list_flatten(lists)
         if _is_text(values):
-            values = self._convert(column, values, _arrow().float64(), "a number", per_row=dim)
+            values = self._convert(
+                column, values, import_arrow().float64(), "a number", per_row=dim
+            )
         return values.to_numpy().reshape(len(self), dim)
 
     def times(self, column: Column) -> NDArray[np.float64]:
         """Return numbers as they are, and dates as seconds since 1970, in UTC unless they say."""
-        arrow = _arrow()
+        arrow = import_arrow()
         cells = self._filled(column)
         if not arrow.types.is_temporal(cells.type):
             try:
@@ -143,7 +145,7 @@ class Table:
         return (cells.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
     def _dates(self, column: Column, cells: Any) -> Any:
-        arrow, compute = _arrow(), _arrow(".compute")
+        arrow, compute = import_arrow(), import_arrow(".compute")
         for kind in (arrow.timestamp("ns"), arrow.timestamp("ns", "UTC")):
             if _casts(cells, kind):
                 return cells.cast(kind)
@@ -162,7 +164,7 @@ class Table:
         return readings[0]
 
     def _filled(self, column: Column) -> Any:
-        arrow, compute = _arrow(), _arrow(".compute")
+        arrow, compute = import_arrow(), import_arrow(".compute")
         cells = self.arrow.column(self.position(column))
         if arrow.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
@@ -174,12 +176,12 @@ class Table:
     def _convert(self, column: Column, cells: Any, kind: Any, wanted: str, per_row: int = 1) -> Any:
         try:
             return cells.cast(kind, safe=False)
-        except _arrow().ArrowException:
+        except import_arrow().ArrowException:
             bad = first_uncastable(cells, kind)
             raise self._error(column, bad // per_row, cells[bad], wanted) from None
 
     def _refuse(self, column: Column, cells: Any, wrong: Any, wanted: str) -> None:
-        row = _arrow(".compute").index(wrong, True).as_py()
+        row = import_arrow(".compute").index(wrong, True).as_py()
         if row >= 0:
             raise self._error(column, row, cells[row], wanted)
 
@@ -198,7 +200,7 @@ def _is_text(cells: Any) -> bool:
 def _casts(cells: Any, kind: Any) -> bool:
     try:
         cells.cast(kind, safe=False)
-    except _arrow().ArrowException:
+    except import_arrow().ArrowException:
         return False
     return True
 
@@ -245,7 +247,7 @@ def read_table(
     blocks = list(
         iter_table(path, delimiter=delimiter, header=header, decimal=decimal, encoding=encoding)
     )
-    cells = _arrow().concat_tables(block.arrow for block in blocks)
+    cells = import_arrow().concat_tables(block.arrow for block in blocks)
     return Table(cells, path, has_header=blocks[0].has_header, decimal=blocks[0]._decimal)
 
 
@@ -326,15 +328,15 @@ def _await_loans() -> None:
 
 def _parquet_blocks(path: PathLike) -> Iterator[Any]:
     # Given a name, Arrow would also take it for an address. For a Python file, see _lend.
-    with open(path, "rb"), _arrow().OSFile(os.fspath(path)) as stream:
-        file = _arrow(".parquet").ParquetFile(stream)
+    with open(path, "rb"), import_arrow().OSFile(os.fspath(path)) as stream:
+        file = import_arrow(".parquet").ParquetFile(stream)
         yield file.schema_arrow.empty_table()
         for batch in file.iter_batches(_BLOCK_ROWS):
-            yield _arrow().Table.from_batches([batch])
+            yield import_arrow().Table.from_batches([batch])
 
 
 def _text_blocks(path: PathLike, opener: Any, layout: Layout, encoding: str) -> Iterator[Any]:
-    arrow, text = _arrow(), _arrow(".csv")
+    arrow, text = import_arrow(), import_arrow(".csv")
     positions = [str(at) for at in range(layout.fields)]
     names = layout.names or positions[: layout.width]
     yield arrow.table([arrow.array([], arrow.string())] * layout.width, names)
@@ -367,7 +369,7 @@ def _text_blocks(path: PathLike, opener: Any, layout: Layout, encoding: str) -> 
 
 def _tidy(columns: list[Any], names: list[str]) -> Any:
     """Trim the cells, turn empty ones into nulls, and drop empty rows and spare columns."""
-    arrow, compute = _arrow(), _arrow(".compute")
+    arrow, compute = import_arrow(), import_arrow(".compute")
     cells, any_filled = [], arrow.scalar(False)
     for at, column in enumerate(map(compute.utf8_trim_whitespace, columns)):
         filled = compute.not_equal(column, "")

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist._queries import Queries, offsets_of
-from shortlist._runtime import import_extra
-from shortlist.io.tables import OPENERS, PathLike, first_uncastable, reading
+from shortlist.io.tables import OPENERS, PathLike, first_uncastable, import_arrow, reading
 
 _BLOCK_BYTES = 1 << 20
 
@@ -42,7 +41,7 @@ class TrecLists(NamedTuple):
     @classmethod
     def from_dict(cls, lists: Mapping[Any, Mapping[Any, float]]) -> "TrecLists":
         """Undo `to_dict`. Ids become strings."""
-        arrow = _arrow()
+        arrow = import_arrow()
         documents = arrow.array(list(chain.from_iterable(lists.values())))
         values = chain.from_iterable(rows.values() for rows in lists.values())
         return cls(
@@ -83,12 +82,8 @@ def read_run(path: PathLike) -> TrecLists:
     return _read(path, _RUN)
 
 
-def _arrow(module: str = "") -> Any:
-    return import_extra(f"pyarrow{module}", "io")
-
-
 def _read(path: PathLike, form: _Format) -> TrecLists:
-    arrow = _arrow()
+    arrow = import_arrow()
     with reading(path):
         blocks = [_columns(lines, first, form) for first, lines in _line_blocks(path)]
         if not (blocks := [block for block in blocks if len(block[-1])]):
@@ -109,7 +104,7 @@ def _read(path: PathLike, form: _Format) -> TrecLists:
 
 def _line_blocks(path: PathLike) -> Iterator[tuple[int, Any]]:
     """Yield arrays of lines, each with the number of its first."""
-    arrow, text = _arrow(), _arrow(".csv")
+    arrow, text = import_arrow(), import_arrow(".csv")
     with OPENERS.get(Path(path).suffix.lower(), open)(path, "rb") as stream:
         if not stream.peek(1):
             return
@@ -127,7 +122,7 @@ def _line_blocks(path: PathLike) -> Iterator[tuple[int, Any]]:
 
 
 def _columns(lines: Any, first: int, form: _Format) -> tuple[Any, Any, NDArray[np.float64]]:
-    arrow, compute = _arrow(), _arrow(".compute")
+    arrow, compute = import_arrow(), import_arrow(".compute")
     lines = compute.ascii_trim_whitespace(lines)
     is_data = compute.and_not(compute.not_equal(lines, ""), compute.starts_with(lines, "#"))
     kept = np.flatnonzero(is_data.to_numpy(zero_copy_only=False))

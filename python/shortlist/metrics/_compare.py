@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist._arrays import as_count, as_floats
+from shortlist._arrays import as_count, as_floats, require_choice
 from shortlist._ids import IdMap
-from shortlist.metrics._conventions import require_choice
 from shortlist.metrics._evaluation import Evaluation
 
 _SIGNS_PER_BLOCK = 1 << 22

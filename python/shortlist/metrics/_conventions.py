@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, require_finite
+from shortlist._arrays import as_count, require_choice, require_finite
 from shortlist._queries import require_all
 
 METRICS = tuple(_native.metric_names())
@@ -26,11 +26,6 @@ _ALIASES = {
     "rprec": "r_precision",
     "success": "hit_rate",
 }
-
-
-def require_choice(value: Any, name: str, choices: Collection[Any]) -> None:
-    if value not in tuple(choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 class Measure(NamedTuple):

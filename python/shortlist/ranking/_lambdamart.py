@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files
-from shortlist._arrays import as_count
+from shortlist._arrays import as_count, require_choice
 from shortlist._runtime import available_cpus, import_extra, progress_bar
-from shortlist.metrics._conventions import require_choice
 from shortlist.metrics._evaluation import Evaluator
 from shortlist.ranking._objective import Floats, Objective, as_positive
 from shortlist.ranking._ranker import Ranker, Supervision, validation

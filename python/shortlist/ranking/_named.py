@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from shortlist._arrays import require_choice
 from shortlist._queries import Qid
-from shortlist.metrics._conventions import require_choice
 from shortlist.ranking._listwise import ListMLE, SmoothedMetric
 from shortlist.ranking._objective import Objective
 from shortlist.ranking._pairwise import LambdaRank

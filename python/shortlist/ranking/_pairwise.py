@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count
+from shortlist._arrays import as_count, require_choice
 from shortlist._queries import Qid, Queries, as_column, as_weights, require_all
-from shortlist.metrics._conventions import Conventions, Measure, require_choice
+from shortlist.metrics._conventions import Conventions, Measure
 from shortlist.ranking._objective import Floats, Objective, Solution, as_positive
 
 UNWEIGHTED = ("ranknet", "hinge")

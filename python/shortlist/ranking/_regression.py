@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
+from shortlist._arrays import require_choice
 from shortlist._queries import Qid, Queries, as_column, as_weights
-from shortlist.metrics._conventions import Conventions, Measure, require_choice
+from shortlist.metrics._conventions import Conventions, Measure
 from shortlist.ranking._objective import Floats, Objective, Solution, require_in_range
 
 _GENERALIZED_DCGS = ("dcg", "ndcg", "precision", "recall", "auc", "mrr_all", "spearman")

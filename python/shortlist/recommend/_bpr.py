@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, as_real
+from shortlist._arrays import as_count, as_real, require_choice
 from shortlist._ids import IdMap
-from shortlist.metrics._conventions import require_choice
 from shortlist.recommend._catalog import Catalog, Matrix, to_matrix
 from shortlist.recommend._factors import Factors, pattern, randomize, zeros
 from shortlist.recommend._log import Interactions

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist._arrays import require_ndim
+from shortlist._arrays import require_choice, require_ndim
 from shortlist._files import Arrays
 from shortlist._ids import UNKNOWN, Rows
-from shortlist.metrics._conventions import require_choice
 from shortlist.recommend import _serving
 from shortlist.recommend._catalog import Matrix
 from shortlist.recommend._factors import Factors, pair_products
