@@ -6,11 +6,11 @@ CACHE: delete its *.ours files after a change to shortlist. Needs the `clients` 
 
 import argparse
 import importlib
-import time
 from pathlib import Path
 
 import numpy as np
 from drop_in_cases import CASES, K, recall
+from index_cases import timed
 
 from shortlist import compat
 
@@ -28,11 +28,10 @@ def opened(case, side, data, path):
     return index
 
 
-def timed(search, queries):
+def timed_each(search, queries):
     """Return what one query at a time finds, and the microseconds for each."""
-    start = time.perf_counter()
-    found = search(queries)
-    return found, (time.perf_counter() - start) / len(queries) * 1e6
+    seconds, found = timed(lambda: search(queries))
+    return found, seconds / len(queries) * 1e6
 
 
 def compare(ours, theirs, data):
@@ -43,7 +42,7 @@ def compare(ours, theirs, data):
         for index in (theirs, ours):
             index.turn(setting)
             index.search(queries[:100])
-            found, microseconds = timed(index.search, queries[TIMED])
+            found, microseconds = timed_each(index.search, queries[TIMED])
             recalls.append(recall(found, truth))
             times.append(microseconds)
         cell = f"{recalls[0]:.3f}, {recalls[1]:.3f}, {times[0] / times[1]:.1f}x"
@@ -59,7 +58,7 @@ def overhead(ours, data, rounds=5):
     def direct(queries):
         return [search(query, K, probes=probes)[0] for query in queries]
 
-    times = [[timed(run, queries)[1] for run in (direct, ours.search)] for _ in range(rounds)]
+    times = [[timed_each(run, queries)[1] for run in (direct, ours.search)] for _ in range(rounds)]
     alone, adapted = np.min(times, axis=0)
     return f"{adapted / alone - 1:+.0%} of {alone:.1f} us"
 

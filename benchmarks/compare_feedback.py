@@ -4,8 +4,8 @@ import argparse
 from functools import partial
 
 import numpy as np
-from compare_kernels import print_head, print_row, race
 from feedback_cases import make_log, numpy_plackett_luce, position_fit
+from side_by_side import print_head, print_race, race
 
 from shortlist import feedback
 
@@ -17,9 +17,9 @@ def em_table():
         log = feedback.ClickLog(*arrays)
         bincount = partial(np.bincount, arrays[1].ravel())
         pairs = f"{log.n_pairs:,}"
-        print_row("one EM pass", pairs, times=race(position_fit(log).step, bincount, 3))
+        print_race("one EM pass", pairs, times=race(position_fit(log).step, bincount, 3))
         all_in = partial(feedback.PBM(iterations=1, tolerance=0).fit, *arrays)
-        print_row("fit from ids, with one pass", pairs, times=race(all_in, bincount, 1))
+        print_race("fit from ids, with one pass", pairs, times=race(all_in, bincount, 1))
 
 
 def sample(scores, size, random):
@@ -36,7 +36,7 @@ def sampling_table():
         scores = random.normal(size=shape)
         ours = partial(sample, scores, size, random)
         times = race(ours, partial(numpy_plackett_luce, scores, size, 10, random))
-        print_row(" x ".join(f"{side:,}" for side in shape), f"{size or 1:,}", times=times)
+        print_race(" x ".join(f"{side:,}" for side in shape), f"{size or 1:,}", times=times)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ import argparse
 import multiprocessing
 import resource
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import lightgbm
+from index_cases import timed
 from ranking_cases import make_training_set
 
 from shortlist.ranking import LambdaMART
@@ -26,9 +27,8 @@ RANKERS = {
 
 def measure(name, arguments):
     x, labels, group = make_training_set(arguments.rows, 136)
-    start = time.perf_counter()
-    RANKERS[name](arguments.threads, arguments.trees).fit(x, labels, group=group)
-    seconds = time.perf_counter() - start
+    make = partial(RANKERS[name], arguments.threads, arguments.trees)
+    seconds, _ = timed(lambda: make().fit(x, labels, group=group))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
 

@@ -2,10 +2,10 @@
 
 import argparse
 import itertools
-import timeit
 from functools import partial
 
 from kernel_cases import make_hash_input, make_scores, numpy_hash, numpy_topk
+from side_by_side import print_head, print_race, race
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import shortlist as sl
@@ -13,26 +13,8 @@ import shortlist as sl
 PATTERNS = ("random", "ascending", "descending", "ties", "equal")
 
 
-def race(ours, theirs, rounds=5):
-    """Return the best seconds for a call of each, taking turns so that both meet the same noise."""
-    calls = max(1, int(0.001 / timeit.timeit(theirs, number=1)))
-    times = [
-        [timeit.timeit(f, number=calls) / calls for f in (ours, theirs)] for _ in range(rounds)
-    ]
-    return [min(column) for column in zip(*times, strict=True)]
-
-
 def race_topk(scores, k, rounds=5):
     return race(lambda: sl.topk(scores, k, threads=1), partial(numpy_topk, scores, k), rounds)
-
-
-def print_head(*titles):
-    print("|", " | ".join(titles), "|\n" + "|---" * len(titles) + "|")
-
-
-def print_row(*cells, times):
-    ours, theirs = (f"{seconds * 1e6:,.{2 if seconds < 1e-4 else 0}f}" for seconds in times)
-    print("|", " | ".join(map(str, cells)), f"| {ours} | {theirs} | {times[1] / times[0]:.2f}x |")
 
 
 def topk_table():
@@ -47,7 +29,7 @@ def topk_table():
         scores = make_scores(shape, dtype, pattern)
         for k in ks:
             size = " x ".join(f"{side:,}" for side in shape)
-            print_row(f"{size} {dtype}", pattern, f"{k:,}", times=race_topk(scores, k))
+            print_race(f"{size} {dtype}", pattern, f"{k:,}", times=race_topk(scores, k))
 
 
 def topk_worst_table():
@@ -60,7 +42,7 @@ def topk_worst_table():
         for k in {1, n // 20 + 1, n // 3, n}:
             results.append((race_topk(scores, k, rounds=3), shape, dtype, pattern, k))
     for times, *case in sorted(results, key=lambda result: result[0][1] / result[0][0])[:12]:
-        print_row(*case, times=times)
+        print_race(*case, times=times)
     print(f"The slowest of {len(results)} cases.")
 
 
@@ -71,7 +53,7 @@ def hash_table():
         given = make_hash_input(rows, dim, bits)
         ours = partial(sl.hyperplane_hash, *given, threads=1)
         times = race(ours, partial(numpy_hash, *given), 2 if rows > 1000 else 9)
-        print_row(f"{rows:,}", dim, bits, times=times)
+        print_race(f"{rows:,}", dim, bits, times=times)
 
 
 if __name__ == "__main__":

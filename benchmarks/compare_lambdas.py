@@ -5,23 +5,17 @@ less a round with its regression objective, each growing one stump on one featur
 """
 
 import argparse
-import timeit
 from functools import partial
 
 import lightgbm
 import numpy as np
 from ranking_cases import make_queries
+from side_by_side import best_times
 
 import shortlist as sl
 
 SIZES = (20, 120, 1000, 10_000)
 OTHERS = ("dcg", "err", "ap", "mrr", "precision@30", "recall@30", "auc", "ranknet", "hinge")
-
-
-def best_times(functions, rounds):
-    """Take turns, so that all meet the same noise."""
-    times = [[timeit.timeit(function, number=1) for function in functions] for _ in range(rounds)]
-    return np.min(times, axis=0)
 
 
 def boosting_round(objective, labels, scores, group):

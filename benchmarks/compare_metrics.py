@@ -7,15 +7,16 @@ The qrels list only the relevant rows, which is the least work for the peers.
 import argparse
 import os
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
 os.environ["NUMBA_NUM_THREADS"] = "1"
 
+
 import numpy as np
 import pytrec_eval
 import ranx
+from index_cases import timed
 from scipy import sparse
 
 import shortlist as sl
@@ -47,12 +48,10 @@ def make_data(queries, share):
     return labels, scores + random.random(shape) / (2 * SIZE), ids
 
 
-def timed(function, calls=1):
-    """Return the result and the time of the last call."""
-    for _ in range(calls):
-        start = time.perf_counter()
-        result = function()
-    return result, time.perf_counter() - start
+def timed_again(work):
+    """Time the second call."""
+    work()
+    return timed(work)
 
 
 def with_shortlist(paths, labels, scores, ids):
@@ -66,8 +65,10 @@ def with_shortlist(paths, labels, scores, ids):
         "parsed TREC lists": lambda: sl.metrics.evaluate_trec(*parsed, **options),
         "TREC files": lambda: sl.metrics.evaluate_trec(*paths, **options),
     }
-    results = {name: timed(call, 1 if name == "TREC files" else 2) for name, call in calls.items()}
-    return {name: (list(means.values()), took) for name, (means, took) in results.items()}
+    results = {
+        name: (timed if name == "TREC files" else timed_again)(call) for name, call in calls.items()
+    }
+    return {name: (list(means.values()), took) for name, (took, means) in results.items()}
 
 
 def with_ranx(paths):
@@ -76,8 +77,8 @@ def with_ranx(paths):
 
     with tempfile.TemporaryDirectory() as folder:  # compiles its kernels
         ranx.evaluate(*load(*write_files(Path(folder), *make_data(20, 0.1))), OURS)
-    parsed, loading = timed(lambda: load(*paths))
-    means, seconds = timed(lambda: ranx.evaluate(*parsed, OURS, save_results_in_run=False), 2)
+    loading, parsed = timed(lambda: load(*paths))
+    seconds, means = timed_again(lambda: ranx.evaluate(*parsed, OURS, save_results_in_run=False))
     return list(means.values()), seconds, loading + seconds
 
 
@@ -87,8 +88,8 @@ def with_pytrec_eval(paths):
             judged = pytrec_eval.parse_qrel(qrels)
             return pytrec_eval.RelevanceEvaluator(judged, THEIRS), pytrec_eval.parse_run(run)
 
-    (evaluator, run), loading = timed(load)
-    values, seconds = timed(lambda: evaluator.evaluate(run), 2)
+    loading, (evaluator, run) = timed(load)
+    seconds, values = timed_again(lambda: evaluator.evaluate(run))
     means = [np.mean([query[name] for query in values.values()]) for name in THEIRS]
     return means, seconds, loading + seconds
 

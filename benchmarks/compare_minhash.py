@@ -7,7 +7,6 @@ made, in the form that it takes fastest, and 128 values to a signature.
 
 import argparse
 import os
-import timeit
 from collections import deque
 from pathlib import Path
 
@@ -15,8 +14,8 @@ os.environ["RAYON_NUM_THREADS"] = "1"
 
 import datasketch
 import numpy as np
-from compare_kernels import print_head
 from rensa import RMinHash, RMinHashLSH
+from side_by_side import best_times, print_head
 
 import shortlist as sl
 
@@ -34,11 +33,6 @@ def documents(glosses, run):
     return [" ".join(glosses[at : at + run]) for at in range(0, len(glosses), run)]
 
 
-def race(*works, rounds=5):
-    """Return each one's best seconds. They take turns, so that all meet the same noise."""
-    return np.min([[timeit.timeit(work, number=1) for work in works] for _ in range(rounds)], 0)
-
-
 def rensa_signatures(sets, seed=0):
     return RMinHash.digest_matrix_from_token_sets(sets, SIZE, seed)
 
@@ -49,7 +43,7 @@ def as_bytes(sets):
 
 def datasketch_seconds(sets):
     sample = as_bytes(sets[::DATASKETCH_SHARE])
-    (seconds,) = race(lambda: datasketch.MinHash.bulk(sample, num_perm=SIZE), rounds=1)
+    (seconds,) = best_times([lambda: datasketch.MinHash.bulk(sample, num_perm=SIZE)], rounds=1)
     return seconds * sum(map(len, sets)) / sum(map(len, sample))
 
 
@@ -67,8 +61,8 @@ def speed_table(glosses):
     sign = sl.MinHasher(SIZE).sign
 
     def row(label, sets, ours=None, theirs=None):
-        times = race(
-            ours or (lambda: sign(sets, threads=1)), theirs or (lambda: rensa_signatures(sets))
+        times = best_times(
+            [ours or (lambda: sign(sets, threads=1)), theirs or (lambda: rensa_signatures(sets))]
         )
         tokens = sum(map(len, sets))
         label = label.format(f"{tokens / len(sets):,.0f}")
@@ -149,8 +143,8 @@ def index_table(glosses):
                 index.query(sketch)
                 index.insert(key, sketch)
 
-        own, one_shot, kept = race(ours, rensa_one_shot, rensa_kept, rounds=3)
-        slow = race(with_datasketch, rounds=1)[0] * len(sets) / len(sample)
+        own, one_shot, kept = best_times([ours, rensa_one_shot, rensa_kept], rounds=3)
+        slow = best_times([with_datasketch], rounds=1)[0] * len(sets) / len(sample)
         label = f"{len(sets):,} of {np.mean([*map(len, sets)]):,.0f} words"
         print_times(label, own, kept, slow, per=len(sets))
         print_times("the same; rensa keeps no index", own, one_shot, slow, per=len(sets))

@@ -7,9 +7,11 @@ import argparse
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from index_cases import timed
 from recommend_cases import beauty, gowalla, make_log, movielens
 from scipy import sparse
 from threadpoolctl import threadpool_limits
@@ -24,12 +26,6 @@ TUNED = {
     "BPR, uniform negatives, tuned": rec.BPR(negatives="uniform", factors=256, epochs=250),
 }
 IMPLICIT_BPR = {"factors": 64, "learning_rate": 0.02, "regularization": 0.0005, "iterations": 240}
-
-
-def timed(function, *arguments, **options):
-    start = time.perf_counter()
-    result = function(*arguments, **options)
-    return time.perf_counter() - start, result
 
 
 def as_matrix(log):
@@ -91,7 +87,7 @@ def bpr(data):
     for negatives in ("adaptive", "uniform"):
         for count in range(2, 100, 2):
             model = rec.BPR(negatives=negatives, epochs=count, threads=THREADS)
-            seconds = timed(model.fit, matrix)[0]
+            seconds = timed(partial(model.fit, matrix))[0]
             if (recall := recall_of(model, test)) >= target:
                 break
         print(
@@ -102,7 +98,7 @@ def bpr(data):
     print(f"triples a second at {peer.factors} factors: implicit {peer_rate / 1e6:.1f} million")
     for negatives in ("popularity", "uniform", "adaptive"):
         model = rec.BPR(negatives=negatives, factors=peer.factors, epochs=20, threads=THREADS)
-        rate = model.epochs * matrix.nnz / timed(model.fit, matrix)[0]
+        rate = model.epochs * matrix.nnz / timed(partial(model.fit, matrix))[0]
         print(f"{negatives}: {rate / 1e6:.1f} million, {rate / peer_rate:.1f}x")
 
 
@@ -119,8 +115,8 @@ def als(data):
             peer = AlternatingLeastSquares(
                 **shared, alpha=60, iterations=15, num_threads=THREADS, random_state=0
             )
-            peer_seconds = timed(peer.fit, matrix, show_progress=False)[0]
-        seconds = timed(ours.fit, matrix)[0]
+            peer_seconds = timed(partial(peer.fit, matrix, show_progress=False))[0]
+        seconds = timed(partial(ours.fit, matrix))[0]
         print(
             f"{factors} factors: {seconds:.2f} s, Recall@20 {recall_of(ours, test):.4f}; implicit "
             f"{peer_seconds:.2f} s, {recall_of_implicit(peer, matrix, test):.4f}; "
@@ -137,7 +133,7 @@ def with_peak(function, *arguments, **options):
     """Return a call's seconds, its result, and the most megabytes that it added. Needs Linux."""
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")
-    return *timed(function, *arguments, **options), megabytes("VmHWM") - before
+    return *timed(partial(function, *arguments, **options)), megabytes("VmHWM") - before
 
 
 def serve(data):
@@ -184,15 +180,17 @@ def ratings(data):
         results = []
         for train, test in ((log[fold != n], log[fold == n]) for n in range(5)):
             if isinstance(model, rec.Recommender):
-                results.append((timed(model.fit, train)[0], *timed(model.rmse, test)))
+                fitting = timed(partial(model.fit, train))[0]
+                results.append((fitting, *timed(partial(model.rmse, test))))
                 continue
             frame = pd.DataFrame({"user": train.users, "item": train.items, "rating": train.values})
             loaded = surprise.Dataset.load_from_df(frame, surprise.Reader(rating_scale=(0.5, 5)))
-            fitting = timed(model.fit, loaded.build_full_trainset())[0]  # not charged for loading
+            trainset = loaded.build_full_trainset()  # not charged for loading
+            fitting = timed(partial(model.fit, trainset))[0]
             rows = list(
                 zip(test.users.tolist(), test.items.tolist(), test.values.tolist(), strict=True)
             )
-            testing, predictions = timed(model.test, rows)
+            testing, predictions = timed(partial(model.test, rows))
             results.append((fitting, testing, surprise.accuracy.rmse(predictions, verbose=False)))
         fitting, testing, rmse = np.mean(results, axis=0)
         print(f"| {name} | {rmse:.4f} | {fitting * 1e3:.0f} ms | {testing * 1e3:.1f} ms |")
@@ -202,7 +200,7 @@ def pipeline(data):
     for per_user in (True, False):
         train, test = rec.time_split(movielens(data), per_user=per_user)
         for retriever in (rec.BPR(), rec.ALS()):
-            seconds, model = timed(rec.Pipeline(retriever, threads=THREADS).fit, train)
+            seconds, model = timed(partial(rec.Pipeline(retriever, threads=THREADS).fit, train))
             print(f"\n{type(retriever).__name__}, {per_user=}, fitted in {seconds:.1f} s")
             print(model.report(test))
 
@@ -250,11 +248,11 @@ def large(_):
     users = model.user_ids_[1::80]
     print(
         f"{len(model.item_ids_):,} items; "
-        f"index built in {timed(model.recommend, users[0])[0]:.1f} s"
+        f"index built in {timed(partial(model.recommend, users[0]))[0]:.1f} s"
     )
     model.recommend(users[0], exact=True)
     (exact_seconds, exact), (seconds, found) = (
-        timed(model.recommend, users, exact=flag) for flag in (True, False)
+        timed(partial(model.recommend, users, exact=flag)) for flag in (True, False)
     )
     recall = sl.metrics.evaluate_ids(found, exact.ids, "recall@10")["recall@10"]
     print(

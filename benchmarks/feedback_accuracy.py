@@ -7,13 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from compare_kernels import print_head
+from side_by_side import print_head, print_row
 
 from shortlist import feedback as fb
-
-
-def print_row(*cells):
-    print("|", " | ".join(map(str, cells)), "|")
 
 
 def perplexity_table(data):

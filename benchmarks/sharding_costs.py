@@ -5,15 +5,15 @@
 
 import argparse
 import tempfile
-import time
 import timeit
 from functools import partial
 from pathlib import Path
 
 import dask.array as da
 import numpy as np
-from compare_kernels import print_head
 from distributed import Client, LocalCluster
+from index_cases import timed
+from side_by_side import print_head
 
 import shortlist as sl
 from shortlist.sharding import ShardedIndex
@@ -46,9 +46,8 @@ def row_costs(folder, path):
     print_head("rows", "small", *titles, "recall")
     for count, small in ((len(base) // 8, False), (len(base), False), (len(base), True)):
         workload = sl.bench.Workload(base[:count], queries, metric)
-        index, start = sl.Index(base.shape[1], metric, small=small), time.perf_counter()
-        index.add(workload.base, threads=1)
-        build = time.perf_counter() - start
+        index = sl.Index(base.shape[1], metric, small=small)
+        build, _ = timed(partial(index.add, workload.base, threads=1))
         index.save(file := folder / "shard")
         opening = median_ms(partial(sl.load, file, mmap=True), 3) * 1e6
         search = partial(sl.load(file, mmap=True).search, queries, threads=1)
