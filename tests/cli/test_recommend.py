@@ -63,3 +63,10 @@ def test_a_nan_is_named_by_column_and_row(run):
     status, _, message = run([("user", "item", "stars")], [(1, 1, 5), (1, 2, "nan")], *QUICK)
     assert status == 1
     assert "column 'stars' of data row 2" in message
+
+
+def test_the_model_is_not_saved_over_the_data(run, tmp_path):
+    status, _, notes = run([], ROWS, *QUICK, "--save", str(tmp_path / "log.csv"))
+    assert status == 1
+    assert "would overwrite the data" in notes
+    assert len((tmp_path / "log.csv").read_text().splitlines()) == len(ROWS)

@@ -17,7 +17,7 @@ import numpy as np
 import shortlist as sl
 from shortlist._arrays import as_count
 from shortlist.cli._input import add_table_arguments, table_options
-from shortlist.cli._output import for_spreadsheet, note
+from shortlist.cli._output import check_output, for_spreadsheet, note
 
 if TYPE_CHECKING:
     from shortlist.io import Table
@@ -54,6 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     k, model = as_count(arguments.k, "-k"), _model(arguments)
+    if arguments.save:
+        check_output(arguments.save, [arguments.file])
     log = _read(arguments)
     wanted = arguments.user and _as_ids_of(log, arguments.user)
     with warnings.catch_warnings():
