@@ -112,12 +112,12 @@ class BaseIndex:
     ) -> NDArray[np.int64]:
         rows = self._as_rows(vectors, "vectors").reshape(-1, self._dim)
         with Learner() as learner:
-            return self._engine.add(rows, ids, replace, learner, _as_threads(threads))
+            return self._engine.add(rows, ids, replace, learner, as_threads(threads))
 
     def remove(self, ids: Ids, *, threads: int | None = None) -> None:
         """Remove the rows with these ids, or raise `KeyError` and remove none."""
         with Learner() as learner:
-            self._engine.remove(as_ids(ids, "ids"), learner, _as_threads(threads))
+            self._engine.remove(as_ids(ids, "ids"), learner, as_threads(threads))
 
     def search(
         self,
@@ -162,7 +162,7 @@ class BaseIndex:
         k = as_count(k, "k", most=MOST_NEIGHBORS)
         filters = _as_filters(allow, exclude, rows.size // self._dim)
         dial = _as_dial(recall, probes)
-        return self._engine.search(rows, k, *dial, *filters, _as_threads(threads), SearchResult)
+        return self._engine.search(rows, k, *dial, *filters, as_threads(threads), SearchResult)
 
     def search_radius(
         self,
@@ -184,7 +184,7 @@ class BaseIndex:
                 *_as_dial(recall, probes),
                 False,
                 *_as_filters(allow, exclude, len(rows)),
-                _as_threads(threads),
+                as_threads(threads),
             )
         )
 
@@ -229,7 +229,7 @@ class BaseIndex:
         index changes, and are saved with it.
         """
         rows = self._as_rows(sample_queries, "sample_queries").reshape(-1, self._dim)
-        self._engine.tune(rows, _as_threads(threads))
+        self._engine.tune(rows, as_threads(threads))
 
     def stats(self) -> IndexStats:
         """Return the index's size, memory and bucket balance."""
@@ -325,5 +325,5 @@ def _as_filters(allow: Filter, exclude: Filter, queries: int) -> tuple[Any, Any]
     return as_filter(allow, "allow", queries), as_filter(exclude, "exclude", queries)
 
 
-def _as_threads(threads: int | None) -> int | None:
+def as_threads(threads: int | None) -> int | None:
     return None if threads is None else min(as_count(threads, "threads"), 2**31)

@@ -62,7 +62,7 @@ def as_filter(given: Filter, name: str, queries: int) -> _native.IdSet | _Lists 
     if isinstance(given, Iterator):
         given = list(given)
     if hasattr(given, "tocsr"):
-        ids, offsets = _sparse_lists(given, name)
+        ids, offsets = sparse_lists(given, name)
     elif _is_ragged(given):
         lists = [as_ids(ids, f"each entry of {name}", (1,)) for ids in given]
         ids, offsets = np.concatenate(lists), np.cumsum([0, *map(len, lists)])
@@ -83,7 +83,7 @@ def _is_ragged(given: Any) -> bool:
     return isinstance(first, IdSet | Iterable) and getattr(first, "ndim", 1) > 0
 
 
-def _sparse_lists(matrix: Any, name: str) -> _Lists:
+def sparse_lists(matrix: Any, name: str) -> _Lists:
     """Take each row's ids to be the columns where it is not zero."""
     rows = matrix.tocsr()
     if not rows.data.all():

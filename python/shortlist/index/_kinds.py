@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files
 from shortlist._arrays import as_count
-from shortlist.index._base import BaseIndex, _as_threads
+from shortlist.index._base import BaseIndex, as_threads
 from shortlist.index._results import SearchResult
 
 if TYPE_CHECKING:
@@ -155,7 +155,7 @@ class LSHIndex(BaseIndex):
             True,
             None,
             None,
-            _as_threads(threads),
+            as_threads(threads),
         )
         result = SearchResult(
             np.full(rows.shape[:-1], -1), np.full(rows.shape[:-1], np.inf, np.float32)

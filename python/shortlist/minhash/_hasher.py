@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
 from shortlist._arrays import as_count, require_ndim
-from shortlist.index._base import _as_threads
-from shortlist.index._filters import _sparse_lists
+from shortlist.index._base import as_threads
+from shortlist.index._filters import sparse_lists
 
 # Texts or sets in an iterable, the rows of a sparse matrix, or a single str or set.
 Items: TypeAlias = Any
@@ -78,13 +78,13 @@ class MinHasher:
             Of shape (n, size), or (size,) if `items` is itself one `str` or one `set`.
         """
         if threads is not None:
-            threads = _as_threads(threads)
+            threads = as_threads(threads)
         if type(items) is list:
             return self._signer.sign(items, threads)
         if isinstance(items, str | Set):
             return self._signer.sign([items], threads)[0]
         if hasattr(items, "tocsr"):
-            return self._signer.sign_lists(*_sparse_lists(items, "items"), threads)
+            return self._signer.sign_lists(*sparse_lists(items, "items"), threads)
         if isinstance(items, Mapping) or hasattr(items, "columns"):  # which would yield their keys
             raise TypeError(f"items must not be a {type(items).__name__}: pass its texts or sets")
         return self._signer.sign(list(items), threads)

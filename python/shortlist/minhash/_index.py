@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
 from shortlist._arrays import as_count, as_real
-from shortlist.index._base import _as_threads
+from shortlist.index._base import as_threads
 from shortlist.index._filters import Ids, as_ids
 from shortlist.minhash._hasher import Items, MinHasher, as_signatures
 
@@ -151,7 +151,7 @@ class MinHashIndex:
         """
         most = sys.maxsize if k is None else min(as_count(k, "k"), sys.maxsize)
         least, queries = self._least(threshold), self._sign(items, signed, threads)
-        return Matches(*self._rows.search(queries, least, most, _as_threads(threads)))
+        return Matches(*self._rows.search(queries, least, most, as_threads(threads)))
 
     def clusters(self, *, threshold: float | None = None) -> list[NDArray[np.int64]]:
         """Return the groups of two or more ids that chains of matches join, in ascending order."""
