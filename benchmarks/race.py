@@ -69,6 +69,7 @@ def main():
     parser.add_argument("names", nargs="*", help=f"by default all: {', '.join(CONTENDERS)}")
     parser.add_argument("--metric", choices=["l2", "cosine", "ip"])
     parser.add_argument("-k", default="10", help="one or more, as in 10,100,1000")
+    parser.add_argument("--queries", type=int, help="use only so many")
     parser.add_argument("--simd", help="also race shortlist at this lower level, for the first k")
     parser.add_argument("--cache", type=Path, help="a folder for the peers that are slow to build")
     parser.add_argument("--plot", type=Path, help="where to draw the first k")
@@ -76,6 +77,7 @@ def main():
     arguments = parser.parse_intermixed_args()
 
     rows, queries, metric = read_set(arguments.file, arguments.metric)
+    queries = queries[: arguments.queries]
     ks = [int(k) for k in arguments.k.split(",")]
     # Recall varies less from query to query at larger k.
     workloads = {k: bench.Workload(rows, queries[: max(100, 30_000 // k)], metric, k=k) for k in ks}
