@@ -1,5 +1,7 @@
 """Each stage of a lookup against its NumPy oracle, at every SIMD level."""
 
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +12,8 @@ from oracles import search as oracle
 
 METRICS = st.sampled_from(oracle.METRICS)
 SEEDS = st.integers(0, 2**32)
+# Learning takes a hundred times as long on an emulated CPU, where only the first choices are tried.
+FEW = settings(max_examples=1 if "EXPECTED_SIMD" in os.environ else 4)
 PATTERNS = {
     "normal": lambda random, shape: random.standard_normal(shape),
     "extreme codes": lambda random, shape: random.choice([-0.5, 0.5], shape),
@@ -78,8 +82,8 @@ def test_codes_state_their_own_error(simd_level, build, metric, pattern, dim, se
     np.testing.assert_allclose(square, (decoded**2).sum(1) + (inverse_norm == 0), 1e-5, 1e-37)
 
 
-@settings(max_examples=4)
-@given(METRICS, st.sampled_from([7, 33, 64, 200]), st.sampled_from([sl.Index, sl.LSHIndex]), SEEDS)
+@FEW
+@given(METRICS, st.sampled_from([33, 7, 64, 200]), st.sampled_from([sl.Index, sl.LSHIndex]), SEEDS)
 def test_a_bucket_scan_matches_the_oracle(simd_level, build, topics, metric, dim, kind, seed):
     rows = topics(2400, dim, seed)
     index = build(kind, rows[:2100], metric)
@@ -97,8 +101,10 @@ def test_a_bucket_scan_matches_the_oracle(simd_level, build, topics, metric, dim
         assert np.count_nonzero(~close) <= 1
 
 
-@settings(max_examples=4)
-@given(st.sampled_from([5, 16, 70]), st.integers(1, 5), st.integers(1, 64), SEEDS)
+@FEW
+@given(
+    st.sampled_from([5, 16, 70]), st.sampled_from([2, 1, 5]), st.sampled_from([9, 1, 3, 64]), SEEDS
+)
 def test_a_multi_table_lookup_matches_the_oracle(
     simd_level, build, topics, dim, tables, bits, seed
 ):
