@@ -22,6 +22,7 @@ def test_a_filter_acts_inside_the_search(kind, build, topics):
 
 
 @pytest.mark.parametrize("share", [0.9, 0.5, 0.05, 0.001])
+@pytest.mark.unsanitized  # too slow there
 def test_recall_holds_under_random_and_far_filters(kind, build, topics, share):
     rows, queries = topics(20_000), topics(200)
     index, count = build(kind, rows), int(share * len(rows))

@@ -7,6 +7,9 @@ import shortlist as sl
 from oracles import search as oracle
 
 
+slow = pytest.mark.unsanitized  # large samples, through code that smaller tests run there too
+
+
 @pytest.fixture(params=[sl.Index, sl.LSHIndex], ids=lambda kind: kind.__name__)
 def kind(request):
     return request.param
@@ -17,6 +20,7 @@ def recall_of(index, queries, k=10, recall=0.95):
     return np.mean(index.search(queries, k, recall=recall).distances <= bars)
 
 
+@slow
 def test_asked_recall_is_met_and_not_by_searching_exactly(kind, metric, build, topics):
     index, queries = build(kind, topics(30_000, 48), metric), topics(2000, 48)
     for k, count in [(1, 2000), (10, 1000), (40, 300), (100, 300)]:
@@ -25,6 +29,7 @@ def test_asked_recall_is_met_and_not_by_searching_exactly(kind, metric, build, t
     assert recall_of(index, queries, 10, 0.8) < 0.95
 
 
+@slow
 def test_recall_on_separate_clusters(kind, build):
     """Here recall leaps with effort: a query needs all of its cluster's buckets, and no others."""
     random = np.random.default_rng(0)
@@ -58,6 +63,7 @@ def test_awkward_rows(kind, build, topics, shape):
     assert oracle.recall(build(kind, rows).search(queries), queries, rows, "l2") >= 0.94
 
 
+@slow
 def test_users_against_items(kind, build, topics):
     random = np.random.default_rng(0)
     items = topics(20_000, 32) * random.lognormal(0, 0.7, (20_000, 1))
@@ -68,6 +74,7 @@ def test_users_against_items(kind, build, topics):
     assert 0.94 <= recall_of(index, users[:1000]) < 0.98
 
 
+@slow
 def test_tuning_outlasts_growth(build, topics):
     shifted = topics(1200) * np.linspace(0.1, 4, 24)
     index = sl.Index(24, metric="l2")
@@ -87,6 +94,7 @@ def test_rows_added_one_at_a_time_by_topic(kind, topics):
     assert recall_of(index, topics(1000, 16)) >= 0.94
 
 
+@slow
 def test_rounds_of_replacement(kind, build, topics):
     random = np.random.default_rng(0)
     index = build(kind, topics(8000))
@@ -110,6 +118,7 @@ def test_small_mode(metric, build, topics):
     np.testing.assert_allclose(found.distances, true, 0.03)
 
 
+@slow
 def test_the_classic_lsh_query_succeeds_as_the_theory_says(build):
     """Rows are symmetric about 0, and so the planes, which pass through their mean, are too."""
     random = np.random.default_rng(0)
@@ -126,6 +135,7 @@ def test_the_classic_lsh_query_succeeds_as_the_theory_says(build):
         assert np.mean(found >= 0) == pytest.approx(expected, abs=0.05)
 
 
+@slow
 def test_lsh_sizes_itself(build, topics):
     small, large = (build(sl.LSHIndex, topics(count)) for count in (3000, 40_000))
     assert small.bits < large.bits
