@@ -6,7 +6,6 @@ import pytest
 import shortlist as sl
 from oracles import search as oracle
 
-
 slow = pytest.mark.unsanitized  # large samples, through code that smaller tests run there too
 
 
