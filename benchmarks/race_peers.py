@@ -94,11 +94,11 @@ def lorann(rows, metric, cache, reduce):
 
 
 def scann(rows, metric, cache):
-    from scann.scann_ops_pybind import builder
+    from scann import scann_ops_pybind
 
     spilling = {"soar_lambda": 1.0, "overretrieve_factor": 1.5, "spherical": True}
     index = (
-        builder(rows, 10, "squared_l2" if metric == "l2" else "dot_product")
+        scann_ops_pybind.builder(rows, 10, "squared_l2" if metric == "l2" else "dot_product")
         .tree(
             cells(rows), 1, 150_000, quantize_centroids=True, **({} if metric == "l2" else spilling)
         )
