@@ -1,21 +1,10 @@
 #include "index/engine.hpp"
 
-#include <numeric>
-
 #include "runtime/parallel.hpp"
 #include "runtime/random.hpp"
 
 namespace shortlist {
 namespace {
-
-void require_distinct(Engine::Ids ids) {
-  if (std::ranges::adjacent_find(ids, std::greater_equal()) == ids.end()) return;
-  std::vector<int64_t> sorted(ids.begin(), ids.end());
-  std::ranges::sort(sorted);
-  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end()) {
-    throw std::invalid_argument("ids has " + std::to_string(*twice) + " more than once");
-  }
-}
 
 // Each takes time in proportion to the index, and waits for a share of it to change. So on average
 // a change costs the same at any size.
@@ -48,28 +37,15 @@ void Engine::add(std::span<const float> vectors, std::span<int64_t> ids, bool au
                  bool replace, const LearningAids& aids) {
   if (ids.empty()) return;
   Guard::Writing writing(guard_);
-  if (size() + ids.size() > kMostRows) {
-    throw std::length_error("an index holds at most 1,000,000,000 rows");
-  }
-
+  const IdChecks checks{state_.contents.directory, state_.contents.rows.ids()};
   std::vector<uint32_t> replaced;
   if (automatic) {
-    if (state_.next_id + ids.size() - 1 > INT64_MAX) {
-      throw std::invalid_argument("automatic ids would pass the largest int64: give ids");
-    }
-    std::iota(ids.begin(), ids.end(), state_.next_id);
+    checks.issue(ids, state_.next_id);
   } else {
-    require_distinct(ids);
-    for (const int64_t id : ids) {
-      if (id < 0) throw std::invalid_argument("ids must not be negative: " + std::to_string(id));
-      const uint32_t slot = state_.contents.find(id);
-      if (slot == kNoSlot) continue;
-      if (!replace) {
-        throw std::invalid_argument("id " + std::to_string(id) +
-                                    " is already in the index: use upsert to replace its row");
-      }
-      replaced.push_back(slot);
-    }
+    replaced = checks.admit(ids);
+  }
+  if (!replace && !replaced.empty()) {
+    throw checks.taken(replaced[0], "use upsert to replace its row");
   }
   const size_t tables = hashing_ ? hashing_->normals.size() / kPanelWidth : 1;
   if ((size() + ids.size() - replaced.size()) * tables > INT32_MAX) {
@@ -81,14 +57,8 @@ void Engine::add(std::span<const float> vectors, std::span<int64_t> ids, bool au
 void Engine::remove(Ids ids, const LearningAids& aids) {
   if (ids.empty()) return;
   Guard::Writing writing(guard_);
-  std::vector<uint32_t> slots;
-  for (const int64_t id : ids) {
-    slots.push_back(state_.contents.find(id));
-    if (slots.back() == kNoSlot) throw UnknownId(id);
-  }
-  std::ranges::sort(slots);
-  slots.erase(std::ranges::unique(slots).begin(), slots.end());
-  change(writing, {}, {}, std::move(slots), aids);
+  const IdChecks checks{state_.contents.directory, state_.contents.rows.ids()};
+  change(writing, {}, {}, checks.slots_of(ids), aids);
 }
 
 void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids ids,

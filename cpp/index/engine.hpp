@@ -1,18 +1,11 @@
 // An index that many threads may search and change at once. A call that fails changes nothing.
 #pragma once
 
-#include <stdexcept>
-
 #include "index/search/batch.hpp"
 #include "index/state.hpp"
 #include "runtime/guard.hpp"
 
 namespace shortlist {
-
-struct UnknownId : std::out_of_range {
-  explicit UnknownId(int64_t id)
-      : std::out_of_range("id " + std::to_string(id) + " is not in the index") {}
-};
 
 // Ids for a filter, which keep their slots from one search to the next until the index changes.
 class IdSet {

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "index/learn/learn.hpp"
+#include "index/store/id_checks.hpp"
 
 namespace shortlist {
-
-inline constexpr size_t kMostRows = 1000000000;
 
 // Everything that a change needs, worked out beforehand so that applying it cannot fail halfway.
 struct Change {

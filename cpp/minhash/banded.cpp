@@ -1,9 +1,7 @@
 #include "minhash/banded.hpp"
 
-#include <numeric>
-
-#include "index/engine.hpp"
 #include "index/layout/pool.hpp"
+#include "index/store/id_checks.hpp"
 #include "kernels/minhash.hpp"
 #include "runtime/lease.hpp"
 #include "runtime/parallel.hpp"
@@ -80,40 +78,25 @@ bool BandedIndex::contains(int64_t id) const {
 void BandedIndex::add(const uint32_t* signatures, std::span<int64_t> ids, bool automatic) {
   if (ids.empty()) return;
   Guard::Writing writing(guard_);
-  if (rows_.directory.live() + ids.size() > kMostRows) {
-    throw std::length_error("an index holds at most 1,000,000,000 rows");
-  }
-  // Automatic ids that pass the largest int64 turn negative, and are refused with the rest.
-  if (automatic) std::iota(ids.begin(), ids.end(), next_id_);
-  std::vector<int64_t> sorted(ids.begin(), ids.end());
-  if (!std::ranges::is_sorted(sorted)) std::ranges::sort(sorted);
-  for (int64_t previous = -1; const int64_t id : sorted) {
-    const char* const fault = id < 0                      ? " is not between 0 and 2**63 - 1"
-                              : id == previous            ? " is given more than once"
-                              : rows_.find(id) != kNoSlot ? " is already in the index"
-                                                          : nullptr;
-    if (fault) throw std::invalid_argument("id " + std::to_string(id) + fault);
-    previous = id;
+  const IdChecks checks{rows_.directory, rows_.ids.view()};
+  if (automatic) {
+    checks.issue(ids, next_id_);
+  } else if (const auto live = checks.admit(ids); !live.empty()) {
+    throw checks.taken(live[0], "remove it first");
   }
   writing.commit([&] {
     rows_.append(signatures, ids);
-    next_id_ = std::max(next_id_, static_cast<uint64_t>(sorted.back()) + 1);
+    next_id_ = std::max(next_id_, static_cast<uint64_t>(std::ranges::max(ids)) + 1);
   });
 }
 
 void BandedIndex::remove(Ids ids) {
   Guard::Writing writing(guard_);
-  std::vector<uint32_t> slots;
-  for (const int64_t id : ids) {
-    slots.push_back(rows_.find(id));
-    if (slots.back() == kNoSlot) throw UnknownId(id);
-  }
   Directory& directory = rows_.directory;
+  const std::vector<uint32_t> slots = IdChecks{directory, rows_.ids.view()}.slots_of(ids);
   if (2 * (directory.removed_count() + slots.size()) <= rows_.ids.size()) {
     return writing.commit([&] {
-      for (const uint32_t slot : slots) {
-        if (!directory.removed(slot)) directory.remove(slot);
-      }
+      for (const uint32_t slot : slots) directory.remove(slot);
     });
   }
   // Half the rows are gone: build the rest anew, while searches go on.

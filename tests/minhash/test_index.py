@@ -93,8 +93,8 @@ def test_many_copies_are_clustered_without_listing_their_pairs():
     ("call", "error", "message"),
     [
         (lambda index: index.add(["a", "b"], [9, 1]), ValueError, "id 1 is already"),
-        (lambda index: index.add(["a", "b"], [9, 9]), ValueError, "id 9 is given more than once"),
-        (lambda index: index.add(["a", "b"], [9, -1]), ValueError, "id -1 is not between"),
+        (lambda index: index.add(["a", "b"], [9, 9]), ValueError, "9 more than once"),
+        (lambda index: index.add(["a", "b"], [9, -1]), ValueError, "not be negative: -1"),
         (lambda index: index.add(["a", "b"], [9]), ValueError, "2 items but 1 ids"),
         (lambda index: index.add(["a", None]), TypeError, "item 1"),
         (lambda index: index.add([[1, 2]], signed=True), ValueError, "128 values"),
