@@ -54,7 +54,7 @@ def test_the_widest_level_is_chosen():
 def test_the_import_loads_only_numpy(run_python):
     code = """
         import sys
-        import numpy.random
+        import numpy
 
         before = set(sys.modules)
         import shortlist
@@ -69,6 +69,7 @@ def test_subpackages_load_on_first_use_and_other_names_fail():
     assert sl.io.__name__ == "shortlist.io"
     with pytest.raises(AttributeError, match="no attribute 'top_k'"):
         _ = sl.top_k
+    assert all(callable(getattr(sl, name)) and name in dir(sl) for name in sl.__all__)
 
 
 def test_a_missing_extra_is_named():

@@ -67,12 +67,22 @@ def write(file: File, kind: str, settings: Mapping[str, Any], arrays: Arrays) ->
             content = content[file.write(content) or len(content) :]
 
 
-def read(file: File, kinds: Collection[str], *, mmap: bool = False) -> Stored:
-    """Open and verify a file that holds one of `kinds`."""
-    content = _content(file, mmap)
-    name = repr(os.fspath(file)) if isinstance(file, str | os.PathLike) else "the file"
+def read(file: File | Stored, kinds: Collection[str] | None, *, mmap: bool = False) -> Stored:
+    """Open and verify a file that holds one of `kinds`, or any. A `Stored` passes through."""
+    name = name_of(file)
+    stored = file if isinstance(file, Stored) else _parse(_content(file, mmap), name, kinds)
+    if kinds is not None and stored.kind not in kinds:
+        raise FileFormatError(f"{name} holds {stored.kind}, not {' or '.join(kinds)}")
+    return stored
+
+
+def name_of(file: object) -> str:
+    return repr(os.fspath(file)) if isinstance(file, str | os.PathLike) else "the file"
+
+
+def _parse(content: NDArray[np.uint8], name: str, kinds: Collection[str] | None) -> Stored:
     if content[:2].tobytes() != b"PK":
-        advice = _CONVERTERS if any("Index" in kind for kind in kinds) else ""
+        advice = _CONVERTERS if kinds is None or any("Index" in kind for kind in kinds) else ""
         raise FileFormatError(f"{name} is not a shortlist file{advice}")
     if content[-_DIGITS:].tobytes() != _checksum(content):
         raise FileFormatError(f"{name} is damaged, cut short or not shortlist's: wrong checksum")
@@ -81,10 +91,8 @@ def read(file: File, kinds: Collection[str], *, mmap: bool = False) -> Stored:
         header = json.loads(members.pop(HEADER).tobytes())
         if header["version"] != FORMAT_VERSION:
             raise FileFormatError(f"{name} has format {header['version']}: upgrade shortlist")
-        if header["kind"] not in kinds:
-            raise FileFormatError(f"{name} holds {header['kind']}, not {' or '.join(kinds)}")
         arrays = {key.removesuffix(".npy"): _array(member) for key, member in members.items()}
-        return Stored(header["kind"], dict(header["settings"]), arrays)
+        return Stored(str(header["kind"]), dict(header["settings"]), arrays)
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def _unit_rows(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _principal_directions(
-    rows: NDArray[np.float32], random: np.random.Generator
+    rows: NDArray[np.float32], random: "np.random.Generator"
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Return the energies, largest first, and their directions as columns."""
     if rows.shape[1] <= _MOST_BITS:

@@ -1,0 +1,151 @@
+"""A collection's metadata: arrays of one length that grow, and the conditions on them."""
+
+import datetime
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = Mapping[str, NDArray[Any]]
+
+_SORTS = {"O": "strings", "M": "dates"} | dict.fromkeys("bif", "numbers")
+_DATE = "datetime64[us]"
+
+
+class Condition(NamedTuple):
+    """That a column has one of `values`, or lies from the first of them up to the second."""
+
+    column: str
+    values: tuple[Any, ...]
+    is_range: bool
+
+
+def as_conditions(where: Mapping[str, Any]) -> tuple[Condition, ...]:
+    if not isinstance(where, Mapping):
+        raise TypeError(f"where must be a dict, like {{'colour': 'red'}}, not {where!r}")
+    return tuple(_as_condition(name, wanted) for name, wanted in where.items())
+
+
+def _as_condition(name: str, wanted: Any) -> Condition:
+    if isinstance(wanted, str) or not isinstance(wanted, Iterable | slice):
+        return Condition(name, (wanted,), False)
+    if isinstance(wanted, slice) and wanted.step is None:
+        return Condition(name, (wanted.start, wanted.stop), True)
+    if isinstance(wanted, Mapping | slice):
+        raise TypeError(f"where[{name!r}] must be a value, a list or slice(low, high): {wanted}")
+    return Condition(name, tuple(wanted), False)
+
+
+def as_metadata(metadata: Any, rows: int) -> dict[str, NDArray[Any]]:
+    """Return columns of `rows` values. A single value stands for all of them."""
+    if metadata is None:
+        return {}
+    if isinstance(metadata, list | tuple) and all(isinstance(row, Mapping) for row in metadata):
+        names = dict.fromkeys(name for row in metadata for name in row)
+        metadata = {name: [row.get(name) for row in metadata] for name in names}
+    if not hasattr(metadata, "items"):
+        raise TypeError("metadata must be a dict of columns, a DataFrame or a list of dicts")
+    columns = {}
+    for name, given in metadata.items():
+        if not isinstance(name, str):
+            raise TypeError(f"a column's name must be a string, not {name!r}")
+        values = _as_values(given, f"column {name!r}")
+        if values.shape not in ((), (rows,)):
+            raise ValueError(f"column {name!r} has shape {values.shape}, for {rows:,} keys")
+        columns[name] = values if values.ndim else np.broadcast_to(values, rows)
+    return columns
+
+
+def _as_values(given: Any, name: str) -> NDArray[Any]:
+    """Return Python strings, dates, booleans, int64 or float64."""
+    # Left to itself NumPy turns [1, "a"] into strings, each as wide as the longest.
+    values = np.array(given, object) if isinstance(given, list | tuple) else np.asarray(given)
+    if values.dtype.kind in "UT":
+        return values.astype(object)
+    if values.dtype == object:
+        cells = values.ravel().tolist()
+        types = set(map(type, cells))
+        if all(issubclass(kind, str) for kind in types):
+            return values
+        dates, numbers = datetime.date | np.datetime64, int | float | np.number | np.bool_
+        if all(issubclass(kind, dates) for kind in types):
+            return np.array(list(map(_in_utc, cells)), _DATE).reshape(values.shape)
+        if not all(issubclass(kind, numbers) for kind in types):
+            found = " and ".join(sorted(kind.__name__ for kind in types))
+            raise TypeError(f"{name} must be all strings, numbers or dates, but has {found}")
+        values = np.array(values.tolist())
+    if values.dtype.kind not in "biufM" or (values.dtype.kind == "u" and (values >= 2**63).any()):
+        raise TypeError(f"{name} must be strings, dates, or numbers that fit int64 or float64")
+    widest = {"b": "bool", "f": "float64", "M": _DATE}.get(values.dtype.kind, "int64")
+    return values.astype(widest, copy=False)
+
+
+def _in_utc(date: Any) -> Any:
+    if getattr(date, "tzinfo", None) is None:
+        return date
+    return date.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+
+
+def _require_sort(column: NDArray[Any], values: NDArray[Any], name: str) -> None:
+    if (sort := _SORTS[column.dtype.kind]) != _SORTS[values.dtype.kind]:
+        raise TypeError(f"{name!r} holds {sort}, not {values.item(0)!r}")
+
+
+class Columns:
+    """Named arrays, each with a value in every slot and perhaps room for more."""
+
+    def __init__(self, arrays: dict[str, NDArray[Any]], *, has_rows: bool = False) -> None:
+        self.arrays, self._has_rows = arrays, has_rows
+
+    def with_room(self, values: Arrays, size: int, *, complete: bool) -> "Columns":
+        """Return columns that `put` can give `values` below slot `size`, and change none."""
+        arrays = dict(self.arrays) if self._has_rows else {n: v[:0] for n, v in values.items()}
+        if values.keys() - arrays.keys() or (complete and arrays.keys() - values.keys()):
+            raise ValueError(f"the metadata has the columns {list(arrays)}, not {list(values)}")
+        for name, new in values.items():
+            old = arrays[name]
+            _require_sort(old, new, name)
+            dtype = np.promote_types(old.dtype, new.dtype)
+            if size > len(old) or dtype != old.dtype:
+                length = max(size, len(old) * 3 // 2) if size > len(old) else len(old)
+                arrays[name] = np.full(length, "" if dtype.kind == "O" else 0, dtype)
+                arrays[name][: len(old)] = old
+        return Columns(arrays, has_rows=True)
+
+    def put(self, slots: NDArray[np.int64], values: Arrays) -> None:
+        for name, new in values.items():
+            self.arrays[name][slots] = new
+
+    def take(self, slots: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
+        return {name: column[slots] for name, column in self.arrays.items()}
+
+    def meeting(self, conditions: Iterable[Condition]) -> NDArray[np.bool_]:
+        """Return which slots meet all of one or more conditions."""
+        return np.logical_and.reduce(list(map(self._meeting, conditions)))
+
+    def _meeting(self, condition: Condition) -> NDArray[np.bool_]:
+        name, wanted, is_range = condition
+        if name not in self.arrays:
+            raise ValueError(f"where names {name!r}, but the columns are {list(self.arrays)}")
+        column = self.arrays[name]
+
+        def checked(given: Any) -> NDArray[Any]:
+            values = _as_values(given, f"where[{name!r}]")
+            if column.dtype.kind == "M" and values.dtype == object:
+                values = values.astype(_DATE)
+            _require_sort(column, values, name)
+            return values
+
+        if is_range:
+            mask = np.ones(len(column), bool)
+            for compare, end in zip((np.greater_equal, np.less), wanted, strict=True):
+                if end is not None:
+                    mask &= compare(column, checked(end))
+            return mask
+        if not wanted:
+            return np.zeros(len(column), bool)
+        values = checked(wanted)
+        if column.dtype == object and len(values) > 2:  # NumPy would make a pass for each
+            return np.fromiter(map(set(wanted).__contains__, column), bool, len(column))
+        return np.isin(column, values)
