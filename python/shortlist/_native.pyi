@@ -38,6 +38,7 @@ __all__: list[str] = [
     "counting_bandit",
     "evaluate",
     "factor_gram",
+    "format_lines",
     "gain_names",
     "hyperplane_hash",
     "lambdas",
@@ -472,6 +473,12 @@ def factor_gram(
     matrix: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> None: ...
+def format_lines(
+    columns: list,
+    between: collections.abc.Sequence[str],
+    widths: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex],
+    decimals: typing.SupportsInt | typing.SupportsIndex | None,
+) -> str: ...
 def gain_names() -> list[str]: ...
 def hyperplane_hash(
     vectors: typing.Any,

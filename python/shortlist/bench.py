@@ -33,6 +33,7 @@ RECALLS = (0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.999)
 _TITLES: dict[Mode, str] = {"single": "One query a call", "batch": "All queries in one call"}
 _TIE = 1e-6  # costs this close, relatively, are the same in float32
 _ROUNDS, _SECONDS = 3, 0.3
+_VALUES_PER_BLOCK = 1 << 16
 
 
 class Setting(NamedTuple):
@@ -112,15 +113,22 @@ class Workload:
         """Return what orders the rows as the metric does, or inf for repeats and padding."""
         if ids.shape != (wanted := (len(self.queries), self.k)) or ids.dtype.kind not in "iu":
             raise ValueError(f"{name} must be {wanted} integers, not {ids.shape} {ids.dtype}")
-        costs = np.full(ids.shape, np.inf)
-        for query, found, out in zip(self.queries.astype(np.float64), ids, costs, strict=True):
-            distinct = np.unique(found[(found >= 0) & (found < len(self.base))])
-            rows = self.base[distinct].astype(np.float64)
+        ids = np.sort(ids, axis=1)
+        counted = (ids >= 0) & (ids < len(self.base))
+        counted[:, 1:] &= ids[:, 1:] != ids[:, :-1]
+        ids, costs = np.where(counted, ids, 0), np.empty(ids.shape)
+        step = _VALUES_PER_BLOCK // (self.k * self.base.shape[1]) + 1
+        for block in (slice(at, at + step) for at in range(0, len(ids), step)):
+            rows = self.base.take(ids[block], axis=0).astype(np.float64)
+            queries = self.queries[block].astype(np.float64)
+            if self.metric == "l2":
+                rows -= queries[:, None]
+                costs[block] = np.einsum("qkd,qkd->qk", rows, rows)
+                continue
+            costs[block] = -np.einsum("qkd,qd->qk", rows, queries)
             if self.metric == "cosine":
-                rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
-            is_l2 = self.metric == "l2"
-            out[: len(rows)] = np.square(rows - query).sum(1) if is_l2 else -(rows * query).sum(1)
-        return costs
+                costs[block] /= np.maximum(np.sqrt(np.einsum("qkd,qkd->qk", rows, rows)), 1e-300)
+        return np.where(counted, costs, np.inf)
 
     def measure(self, setting: Setting) -> Point:
         """Judge one setting, and time it. Each speed is the best of up to three rounds."""

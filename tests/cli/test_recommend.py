@@ -35,6 +35,18 @@ def test_it_tests_fits_saves_and_recommends(run, tmp_path):
     assert [int(row["item"]) for row in rows[:3]] == saved.ids.tolist()
 
 
+def test_a_saved_model_is_served_and_described(run, tmp_path, capsys):
+    model = str(tmp_path / "model")
+    rows = run([], ROWS, *QUICK, "--user", "u3", "--save", model)[1]
+    assert main(["recommend", model, "--user", "u3"]) == 0
+    assert list(csv.DictReader(io.StringIO(capsys.readouterr().out))) == rows != []
+    assert main(["recommend", model, "--min-rating", "0"]) == 1
+    assert "--min-rating applies to a table" in capsys.readouterr().err
+    assert main(["info", model, "--format", "csv"]) == 0
+    [facts] = csv.DictReader(io.StringIO(capsys.readouterr().out))
+    assert (facts["kind"], facts["factors"]) == ("recommend.ALS", "64")
+
+
 def test_other_layouts_give_the_same_result(run):
     expected = run([("user", "item", "rating", "time")], ROWS, *QUICK)[1]
     assert run([], ROWS, *QUICK, delimiter="\t")[1] == expected

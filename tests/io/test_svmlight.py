@@ -58,6 +58,19 @@ def test_bad_files_name_their_cause(tmp_path, text, message):
         read_svmlight(tmp_path / "rows", n_features=3)
 
 
+def test_several_files_are_joined_and_their_queries_kept_apart(tmp_path):
+    a, b, c = (tmp_path / name for name in "abc")
+    a.write_text(CLEAN)
+    b.write_text("1 qid:x 4:1\n")
+    X, y, qid = read_svmlight([a, b])
+    assert (X.shape, y.tolist(), qid.tolist()) == ((4, 4), [2, 0, 1, 1], ["7", "7", "3", "x"])
+    with pytest.raises(ValueError, match=r"query 7 is in both .*a and .*a"):
+        read_svmlight([a, b, a])
+    c.write_text(PLAIN)
+    (tmp_path / "c.query").write_text("2\n1\n")
+    assert read_svmlight([c, c]).qid.tolist() == [0, 0, 1, 2, 2, 3]
+
+
 def test_real_files(shared_data):
     letor = read_svmlight(shared_data / "mslr-5k" / "msn1.fold1.test.5k.txt.xz")
     assert (letor.X.shape, len(set(letor.qid))) == ((5000, 136), 43)

@@ -148,6 +148,24 @@ def test_what_is_wrong_or_ambiguous_is_named(table_of, text, method, message):
     assert "table.csv" in str(caught.value)
 
 
+@pytest.mark.parametrize("odd", ["007", "-0", "+7", "0x10", "7.0", "1e3", "1" + "0" * 18, "\u0667"])
+def test_ids_stay_text_if_one_would_change_as_an_integer(table_of, odd):
+    assert table_of(f"id\n5\n-3\n{odd}\n").ids("id").tolist() == ["5", "-3", odd]
+    assert table_of(f"id\n{odd}\n5\n").ids("id").tolist() == [odd, "5"]
+
+
+def test_texts_are_strings_even_when_empty_or_numeric(table_of):
+    table = table_of("id,zip,note\n1,10115,\n2,75001,\u00a0a b\u00a0\n")
+    assert table.texts("zip").tolist() == ["10115", "75001"]
+    assert table.texts("note").tolist() == ["", "a b"]
+
+
+def test_long_texts_of_many_lines_do_not_mislead_the_sample(table_of):
+    text = "\n".join(["some words, and more; " * 100] * 30).strip()
+    table = table_of("id,body,year\n" + "".join(f'{at},"{text}",2020\n' for at in range(10)))
+    assert table.texts("body").tolist() == [text] * 10
+
+
 def test_a_program_may_end_straight_after_a_read(tmp_path, run_python):
     """Arrow's threads still hold the file for a moment, and could abort Python as it shuts down."""
     (tmp_path / "rows.csv").write_text("a,b\n1,2\n")

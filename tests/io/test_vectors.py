@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from shortlist.io import iter_vectors, read_vectors
+from shortlist.io import _vector_tables, iter_vectors, read_vectors, tables
 
 VECTORS = np.random.default_rng(0).integers(0, 127, (10, 5)).astype(np.float32)
 FRAME = pd.DataFrame(VECTORS)
@@ -113,6 +113,22 @@ def test_bad_content_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
         read_vectors(tmp_path / name)
+
+
+@pytest.mark.parametrize("late", [",,\n", '"a\n\nb",-1, -2 \n', "\n"])
+def test_an_untidy_row_late_in_a_file_loses_and_repeats_nothing(tmp_path, monkeypatch, late):
+    monkeypatch.setattr(_vector_tables, "_VALUES_PER_BLOCK", 100)
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 512)
+    rows, path = [[at, at / 2] for at in range(400)], tmp_path / "v.csv"
+    lines = [f"#é{x},{x},{y}\n" for x, y in rows]
+    path.write_text("".join(["name,x,y\n", *lines[:300], late, *lines[300:]]), "utf-8")
+    rows[300:300] = [[-1, -2]] if "a" in late else []
+    assert read_vectors(path).tolist() == rows
+    assert np.concatenate(list(iter_vectors(path, block_rows=7))).tolist() == rows
+
+    path.write_text("".join(["name,x,y\n", *lines, "z,1,234.5,2\n"]), "utf-8")
+    with pytest.raises(ValueError, match="Expected 3 columns, got 4"):
+        read_vectors(path)
 
 
 def test_pickled_objects_are_never_loaded(tmp_path):

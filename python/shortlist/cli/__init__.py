@@ -15,6 +15,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+COMMANDS = [
+    found.name.replace("_", "-") for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"
+]
 MISTAKES = (OSError, ValueError, KeyError, ImportError, MemoryError)
 
 
@@ -23,20 +26,18 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="shortlist", description="Search vectors and rank the results.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for found in pkgutil.iter_modules(__path__):
-        if not found.name.startswith("_"):
-            module = importlib.import_module(f"{__name__}.{found.name}")
-            description = module.__doc__ or ""
-            command = commands.add_parser(
-                found.name.replace("_", "-"),
-                help=description.partition("\n")[0],
-                description=description,
-            )
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+    # Only the help, or a mistake, needs every command's module.
+    for name in argv[:1] if argv and argv[0] in COMMANDS else COMMANDS:
+        module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            name, help=description.partition("\n")[0], description=description
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
     return parser
 
 
@@ -53,7 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a caller may have put a StringIO there
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    arguments = _parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = _parser(argv).parse_args(argv)
     try:
         arguments.run(arguments)
         sys.stdout.flush()

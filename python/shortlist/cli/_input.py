@@ -16,8 +16,9 @@ from shortlist import _files
 from shortlist._arrays import as_floats, require_finite
 from shortlist._runtime import import_extra, progress_bar
 from shortlist.io import iter_table, iter_vectors, read_table
-from shortlist.io.tables import reading
-from shortlist.io.vectors import HDF5, is_table, vector_columns
+from shortlist.io._vector_tables import vector_columns
+from shortlist.io.tables import TableFile, reading
+from shortlist.io.vectors import HDF5, is_table
 
 ROWS, QUERIES = ("train", "base"), ("test", "queries")
 METRICS = ("cosine", "l2", "ip")
@@ -55,6 +56,7 @@ def in_command_terms() -> Iterator[None]:
             "header=True", "--header"
         )
         text = re.sub(rf"\b(columns|{'|'.join(_TABLE_OPTIONS)})=", r"--\1 ", text)
+        text = re.sub(r"\b(user|item)_column=", r"--\1-column", text)
         raise ValueError(text.replace("key must", "--key must").strip()) from None
 
 
@@ -87,11 +89,11 @@ class VectorFile:
         self._options = {"key": key, "columns": columns, **self._table_options}
 
     def _find_columns(self, id_column: str | None, columns: list[Any] | None) -> list[Any] | None:
-        table = next(iter_table(self.path, **self._table_options))
+        table = TableFile(self.path, **self._table_options)
         self._id_column = table.find("id") if id_column is None else table.position(id_column)
         if self._id_column is None or columns:
             return columns
-        every = vector_columns(table, self.path) if table.has_header else range(len(table.names))
+        every = vector_columns(table) if table.has_header else range(len(table.names))
         return [at for at in every if at != self._id_column]
 
     def metric(self, given: str | None) -> str:
@@ -129,7 +131,8 @@ class VectorFile:
             done += len(rows)
 
     def read(self) -> NDArray[np.float32]:
-        return np.concatenate(list(self.blocks()))
+        blocks = list(self.blocks())
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 def _describe(path: str) -> tuple[list[str], str]:

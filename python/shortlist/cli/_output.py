@@ -1,22 +1,26 @@
 """The one way that commands print results, and check where they will save."""
 
 import argparse
-import csv
 import json
 import math
 import os
+import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist import _native
+
 _BLOCK_ROWS = 100_000
+_DECIMALS = 4
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]|^$')
 
 
-def add_format_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("table", "csv", "jsonl"), default="table")
+def add_format_argument(parser: argparse.ArgumentParser, default: str = "table") -> None:
+    parser.add_argument("--format", choices=("table", "csv", "jsonl"), default=default)
 
 
 def note(text: str) -> None:
@@ -33,49 +37,67 @@ def check_output(output: str, inputs: Sequence[str]) -> None:
 
 def print_rows(rows: Sequence[Mapping[str, Any]], form: str, *, header: bool = True) -> None:
     """Print rows that have the same keys, and hold strings, Python numbers or None."""
-    if not rows:
-        return
-    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
-    if form == "jsonl":
-        for row in rows:
-            print(json.dumps({key: _for_json(value) for key, value in row.items()}))
-    elif form == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows(map(for_spreadsheet, line) for line in lines[not header :])
-    else:
-        cells = [list(map(_for_terminal, line)) for line in lines]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        sides = ["<" if isinstance(value, str) else ">" for value in lines[1]]
-        for line in cells[not header :]:
-            padded = map("{:{}{}}".format, line, sides, widths)
-            print("  ".join(padded).rstrip())
+    if rows:
+        columns = {name: np.array([row[name] for row in rows], object) for name in rows[0]}
+        print_columns(columns, form, header=header)
 
 
 def print_columns(columns: Mapping[str, NDArray[Any]], form: str, *, header: bool = True) -> None:
     """Print arrays of one length side by side, in blocks so that memory does not grow with them."""
-    count = len(next(iter(columns.values())))
-    if header and not count and form != "jsonl":
-        print(("," if form == "csv" else "  ").join(columns))
-    for start in range(0, count, _BLOCK_ROWS):
-        cells = [_as_list(values[start : start + _BLOCK_ROWS]) for values in columns.values()]
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
-        print_rows(rows, form, header=header and not start)
+    names, spell = list(columns), _SPELLINGS[form]
+    if form == "jsonl":
+        keys = [f"{', ' if at else '{'}{json.dumps(name)}: " for at, name in enumerate(names)]
+        between = [*keys, "}\n"]
+    else:
+        between = ["", *["," if form == "csv" else "  "] * (len(names) - 1), "\n"]
+    for start in range(0, len(columns[names[0]]) or 1, _BLOCK_ROWS):
+        block = [values[start : start + _BLOCK_ROWS] for values in columns.values()]
+        cells = [_cells(values, spell) for values in block]
+        titles = list(map(spell, names))
+        widths = list(map(_width, titles, block, cells)) if form == "table" else [0] * len(names)
+        widths[-1] = max(widths[-1], 0)  # no line ends in padding
+        if header and not start and form != "jsonl":
+            sys.stdout.write(_native.format_lines([[t] for t in titles], between, widths, None))
+        decimals = _DECIMALS if form == "table" else None
+        sys.stdout.write(_native.format_lines(cells, between, widths, decimals))
 
 
-def _as_list(values: NDArray[Any]) -> list[Any]:
-    """Give a float32 its own shortest digits: 0.1, not 0.10000000149011612."""
-    return list(map(float, map(str, values))) if values.dtype == np.float32 else values.tolist()
+def _cells(values: NDArray[Any], spell: Callable[[Any], str]) -> NDArray[Any] | list[str]:
+    """Return numbers that native code spells as `spell` would, or else the cells' text."""
+    if values.dtype == np.int64 or (values.dtype == np.float32 and np.isfinite(values).all()):
+        return np.ascontiguousarray(values)
+    cells = values.tolist()
+    if set(map(type, cells)) != {str}:
+        return list(map(spell, cells))
+    distinct = set(cells)  # ids repeat
+    return list(map(dict(zip(distinct, map(spell, distinct), strict=True)).__getitem__, cells))
 
 
-def _for_json(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _width(title: str, values: NDArray[Any], cells: NDArray[Any] | list[str]) -> int:
+    """Return a table column's width, which is negative for text, since that goes on the left."""
+    if not isinstance(cells, list):
+        ends = (cells.min(), cells.max()) if len(cells) else ()
+        cells = [_for_terminal(end.item()) for end in ends]
+    width = max(map(len, [title, *cells]))
+    return -width if len(values) and isinstance(values[0], str) else width
 
 
-def for_spreadsheet(value: Any) -> Any:
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value
+def _for_json(value: Any) -> str:
+    return json.dumps(None if isinstance(value, float) and not math.isfinite(value) else value)
+
+
+def _for_spreadsheet(value: Any) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    text = f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _for_terminal(value: Any) -> str:
-    text = f"{value:.4f}" if isinstance(value, float) else "" if value is None else str(value)
+    if isinstance(value, float):
+        return f"{value:.{_DECIMALS}f}"
+    text = "" if value is None else str(value)
     return text if text.isprintable() else repr(text)
+
+
+_SPELLINGS = {"table": _for_terminal, "csv": _for_spreadsheet, "jsonl": _for_json}

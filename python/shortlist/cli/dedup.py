@@ -25,7 +25,7 @@ from shortlist.cli._input import (
 )
 from shortlist.cli._output import add_format_argument, note, print_columns
 from shortlist.index import Index, load
-from shortlist.io.tables import OPENERS, iter_table, reading
+from shortlist.io.tables import iter_table, open_file, reading
 from shortlist.minhash import MinHashIndex
 
 _VECTOR_OPTIONS = ("radius", "metric", "recall", "key", "columns")
@@ -135,8 +135,7 @@ def _texts(arguments: argparse.Namespace) -> Iterator[tuple[Any, str | None]]:
         return
     if arguments.lines and arguments.id_column is not None:
         raise ValueError("--id-column needs --text-column")
-    opener = OPENERS.get(path.suffix.lower(), open)
-    with reading(path), opener(path, "rt", encoding=arguments.encoding or "utf-8-sig") as lines:
+    with reading(path), open_file(path, "rt", encoding=arguments.encoding or "utf-8-sig") as lines:
         for number, line in enumerate(lines):
             if arguments.lines:
                 yield number, line

@@ -1,6 +1,6 @@
-"""Describe a saved index, a folder of shards or a file of vectors.
+"""Describe a saved index or model, a folder of shards or a file of vectors.
 
-An index is checked against its checksum, and a file of vectors is read to its end.
+A saved file is checked against its checksum, and a file of vectors is read to its end.
 """
 
 import argparse
@@ -13,7 +13,8 @@ from shortlist.cli._input import VectorFile, add_file_arguments, is_saved
 from shortlist.cli._output import add_format_argument, print_rows
 from shortlist.index._kinds import KINDS
 from shortlist.io.vectors import is_vector_file
-from shortlist.sharding._tasks import read_manifest
+
+_WRAPPERS = ("settings", "options", "parameters")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     elif is_vector_file(path) and not is_saved(path):
         facts = _of_vectors(VectorFile(path, arguments))
     else:
-        facts = _of_index(path)
+        facts = _of_saved(path)
     if arguments.format == "table":
         cells = {name: f"{v:.2f}" if isinstance(v, float) else str(v) for name, v in facts.items()}
         print_rows([{"": name, " ": cell} for name, cell in cells.items()], "table", header=False)
@@ -37,17 +38,31 @@ def run(arguments: argparse.Namespace) -> None:
         print_rows([facts], arguments.format)
 
 
-def _of_index(path: str) -> dict[str, Any]:
-    kind, settings, arrays = _files.read(path, [*KINDS, "MinHashIndex"], mmap=True)
+def _of_saved(path: str) -> dict[str, Any]:
+    kind, settings, arrays = _files.read(path, None, mmap=True)
+    facts: dict[str, Any] = {"kind": kind}
+    for name in ("ids", "index.ids"):
+        facts |= {"rows": len(arrays[name])} if name in arrays else {}
+    facts |= _flat(settings)
     if kind in KINDS:
-        counts = KINDS[kind]._from_state(settings, arrays).stats()._asdict()
-    else:
-        counts = {"rows": len(arrays["ids"])}
-    given = {name: value for name, value in settings.items() if value is not None}
-    return {"kind": kind, "rows": 0} | given | counts | {"file_bytes": os.path.getsize(path)}
+        facts |= KINDS[kind]._from_state(settings, arrays).stats()._asdict()
+    return facts | {"file_bytes": os.path.getsize(path)}
+
+
+def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Name a part's settings after the part, as in ``retriever.factors``."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, prefix if name in _WRAPPERS else f"{prefix}{name}.")
+        elif value is not None and value != []:
+            flat[prefix + name] = ", ".join(map(str, value)) if isinstance(value, list) else value
+    return flat
 
 
 def _of_shards(folder: Path) -> dict[str, Any]:
+    from shortlist.sharding._tasks import read_manifest
+
     manifest = read_manifest(folder)
     return {
         "kind": f"ShardedIndex of {manifest.kind}",

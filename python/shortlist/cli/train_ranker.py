@@ -1,6 +1,6 @@
-"""Train a ranker on an SVMlight/LETOR file, and save it.
+"""Train a ranker on SVMlight/LETOR files, and test it.
 
-Prints its metrics on each file given. Open the result with shortlist.ranking.load.
+Prints its metrics on each set given. Open what -o saves with shortlist.load.
 """
 
 import argparse
@@ -17,8 +17,8 @@ _PATIENCE = 50
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("train", help="with qid: on each line, or sizes in TRAIN.query")
-    parser.add_argument("-o", "--output", required=True, help="where to save the ranker")
+    parser.add_argument("train", nargs="+", help="with qid: on each line, or sizes in TRAIN.query")
+    parser.add_argument("-o", "--output", help="where to save the ranker")
     parser.add_argument("--valid", help="a file to report on; trees also stop early on it")
     parser.add_argument("--test", help="a file only to report on")
     parser.add_argument("--model", choices=("lambdamart", "linear"), default="lambdamart")
@@ -38,7 +38,9 @@ def run(arguments: argparse.Namespace) -> None:
     ranker = _ranker(arguments)
     paths = {name: getattr(arguments, name) for name in ("train", "valid", "test")}
     paths = {name: path for name, path in paths.items() if path is not None}
-    check_output(arguments.output, list(paths.values()))
+    if arguments.output is not None:
+        others = [path for name, path in paths.items() if name != "train"]
+        check_output(arguments.output, [*arguments.train, *others])
     sets = {
         name: read_svmlight(path, zero_based=arguments.zero_based) for name, path in paths.items()
     }
@@ -57,7 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
         )
     else:
         ranker.fit(*sets["train"])
-    ranker.save(arguments.output)
+    if arguments.output is not None:
+        ranker.save(arguments.output)
     results = {name: evaluators[name](ranker.predict(data.X)) for name, data in sets.items()}
     rows = [
         {"set": name, "queries": len(result.queries), **result} for name, result in results.items()

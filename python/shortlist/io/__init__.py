@@ -4,8 +4,9 @@ Parsing is left to NumPy, PyArrow and h5py. What is wrong with a file's content 
 that names the file and the place. Tables and HDF5 need the ``io`` extra.
 """
 
+from shortlist.io._table import Table
 from shortlist.io.svmlight import RankingData, read_svmlight
-from shortlist.io.tables import Table, iter_table, read_table
+from shortlist.io.tables import iter_table, read_table
 from shortlist.io.trec import TrecLists, read_qrels, read_run
 from shortlist.io.vectors import iter_vectors, read_vectors
 

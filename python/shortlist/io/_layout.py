@@ -3,10 +3,12 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from itertools import count
 from typing import NamedTuple
 
-SAMPLE_LINES = 200
+_LINES, _LONG_ROWS, _LONG_LINE = 200, 8, 160
 # A comma also turns up inside numbers, and a space inside anything, so they are tried last.
 _DELIMITERS = "\t;|, "
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)|\[.*\]", re.I | re.S)
@@ -22,6 +24,7 @@ class Layout(NamedTuple):
     fields: int  # on each line, with the empty ones that a spreadsheet leaves at its end
     width: int  # without them
     has_rows: bool
+    rows: list[list[str]]  # the first below the header, each up to its last filled cell
 
 
 class _Row(NamedTuple):
@@ -35,12 +38,27 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
+def first_lines(text: Iterable[str]) -> list[str]:
+    """Take a sample, of fewer lines if the rows are long. An empty string marks the file's end."""
+    lines, long_rows, characters, is_in_quotes = [], 0, 0, False
+    for line in text:
+        lines.append(line.lstrip("\ufeff"))
+        characters += len(line)
+        was_in_quotes, is_in_quotes = is_in_quotes, is_in_quotes != line.count('"') % 2
+        long_rows += len(line) > _LONG_LINE and not (was_in_quotes or is_in_quotes)
+        is_enough = long_rows >= _LONG_ROWS and characters > _LINES * _LONG_LINE
+        if len(lines) == _LINES or (is_enough and not is_in_quotes):
+            return lines
+    return [*lines, ""]
+
+
 def find_layout(
     lines: Sequence[str], delimiter: str | None, header: bool | None, decimal: str | None
 ) -> Layout:
     """Work out whichever of the options are None."""
-    delimiter = delimiter or _find_delimiter(lines)
-    rows = _filled_rows(lines, delimiter)
+    rows_by = cache(partial(_filled_rows, lines))
+    delimiter = delimiter or _find_delimiter("".join(lines), rows_by)
+    rows = rows_by(delimiter)
     if not rows:
         raise ValueError("it is empty")
     rows = rows[_title_rows(rows) :]
@@ -49,30 +67,32 @@ def find_layout(
         header = _is_header(top.cells, [row.cells for row in rows[1:]])
     body = rows[1:] if header else rows
     if decimal is None:
-        commas = (cell for row in body for cell in row.cells if _DECIMAL_COMMA.fullmatch(cell))
+        cells = (cell for row in body if "," in "".join(row.cells) for cell in row.cells)
+        commas = filter(_DECIMAL_COMMA.fullmatch, cells)
         decimal = "," if any(not _THOUSANDS.fullmatch(cell) for cell in commas) else "."
     fields = _usual([row.fields for row in body or rows])
     width = min(fields, max(len(row.cells) for row in rows))
+    sample = [row.cells for row in body]
     if not header:
-        return Layout(delimiter, decimal, top.first_line, None, fields, width, True)
+        return Layout(delimiter, decimal, top.first_line, None, fields, width, True, sample)
     if len(top.cells) > fields or top.fields < width:
         raise ValueError(f"its header has {len(top.cells)} fields, but its rows have {fields}")
     names = top.cells + [""] * (width - len(top.cells))
-    has_rows = bool(body) or len(lines) == SAMPLE_LINES
-    return Layout(delimiter, decimal, top.end_line, names, fields, width, has_rows)
+    has_rows = bool(body) or lines[-1] != ""
+    return Layout(delimiter, decimal, top.end_line, names, fields, width, has_rows, sample)
 
 
-def _find_delimiter(lines: Sequence[str]) -> str:
+def _find_delimiter(text: str, rows_by: Callable[[str], list[_Row]]) -> str:
     """Take the first that splits most rows, unless a later one fits the lines better.
 
     A mark within cells, as in ``1,Up,Comedy|Drama``, may split most rows too. But it splits them
     unevenly, or leaves the header whole, to be passed over as a title.
     """
     best, best_misfit = ",", None  # a table of one column is read with the comma
-    for tried in _DELIMITERS:
+    for tried in filter(text.__contains__, _DELIMITERS):
         if tried == " " and best_misfit is not None:
             break
-        rows = _filled_rows(lines, tried)
+        rows = rows_by(tried)
         if _usual([len(row.cells) for row in rows]) < 2:
             continue
         rows = rows[_title_rows(rows) :]
@@ -95,7 +115,7 @@ def _filled_rows(lines: Sequence[str], delimiter: str) -> list[_Row]:
     rows, line = [], 0
     try:
         for fields in reader:
-            cells = [field.strip() for field in fields]
+            cells = list(map(str.strip, fields))
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
@@ -125,21 +145,21 @@ def _title_rows(rows: list[_Row]) -> int:
 
 def _is_header(top: list[str], below: list[list[str]]) -> bool:
     """Tell a header by its holding no number, or only the numbers of its columns."""
-    numbers = [cell for cell in top if is_number(cell)]
+    numbers = list(filter(_NUMBER.fullmatch, top))
     if not numbers:
         if 2 * sum(any(map(is_number, row[len(top) :])) for row in below) > len(below):
             raise ValueError("its first row has an empty cell above numbers: pass header=")
         return True
-    counting = [[str(first + at) for at in range(len(numbers))] for first in (0, 1)]
-    numbered = len(numbers) > 1 and numbers in counting
-    for at, cell in enumerate(top):
-        column = [row[at] for row in below if at < len(row) and row[at]]
-        if column and all(map(is_number, column)) and not is_number(cell):
+    counting = map(str, count(int(numbers[0] == "1")))
+    numbered = len(numbers) > 1 and all(map(str.__eq__, numbers, counting))
+    for at, cell in enumerate(top if len(numbers) < len(top) else []):
+        column = [] if is_number(cell) else [row[at] for row in below if at < len(row) and row[at]]
+        if column and all(map(is_number, column)):
             if numbered:
                 return True
             if cell.upper() not in ("", "NA", "N/A", "NULL"):
                 raise ValueError(f"its first row has {cell!r} above numbers: pass header=")
-    if numbered and top == counting[0]:  # the default names of a data frame's columns
+    if numbered and top == numbers and top[0] == "0":  # the default names of a data frame's columns
         if all(cell.isdigit() for row in below for cell in row):
             raise ValueError("its first row, 0, 1, ..., may be a header or data: pass header=")
         return True

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from shortlist._arrays import as_count
 from shortlist._queries import Queries
 from shortlist._runtime import import_extra
-from shortlist.io.tables import OPENERS, PathLike, reading
+from shortlist.io._table import PathLike
+from shortlist.io.tables import open_file, plain_name, reading
 
 _QID = re.compile(r"\s*(\S+)\s+qid:([^\s#]+)", re.IGNORECASE)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -51,7 +52,7 @@ class _Lines:
 
 
 def read_svmlight(
-    path: PathLike,
+    path: PathLike | Sequence[PathLike],
     *,
     query_file: PathLike | None = None,
     n_features: int | None = None,
@@ -61,7 +62,8 @@ def read_svmlight(
 
     Parameters
     ----------
-    path : str or path-like
+    path : str or path-like, or a list of them
+        Several files are joined. A query's rows must all be in one of them.
     query_file : str or path-like, optional
         For a file with no ``qid:``, the sizes of its queries, one to a line. By default it is the
         file's name plus ``.query``, as LightGBM has it.
@@ -77,9 +79,41 @@ def read_svmlight(
     >>> X.toarray().tolist(), y.tolist(), qid.tolist()
     ([[0.5, 0.0, 1.0], [0.0, 4.0, 0.0]], [2.0, 0.0], [7, 7])
     """
+    if isinstance(path, str | os.PathLike):
+        return _read(path, query_file, n_features, zero_based)[0]
+    if not path or (len(path) > 1 and query_file is not None):
+        raise ValueError("give one file or more, and a query_file only with one")
+    return _joined(path, [_read(each, query_file, n_features, zero_based) for each in path])
+
+
+def _joined(paths: Sequence[PathLike], files: list[tuple[RankingData, bool]]) -> RankingData:
+    from scipy import sparse
+
+    width = max(data.X.shape[1] for data, _ in files)
+    are_texts = any(data.qid.dtype == object for data, _ in files)
+    qids, file_of = [], dict[Any, int]()
+    for at, (data, has_qids) in enumerate(files):
+        data.X.resize((len(data.y), width))
+        qid = data.qid if has_qids else data.qid + len(file_of)
+        qids.append(qid.astype(str).astype(object) if are_texts else qid)
+        for query in dict.fromkeys(qids[-1].tolist()):
+            if file_of.setdefault(query, at) != at:
+                raise ValueError(
+                    f"query {query} is in both {paths[file_of[query]]} and {paths[at]}: "
+                    "give the queries of different files different ids"
+                )
+    features = sparse.vstack([data.X for data, _ in files], "csr")
+    return RankingData(
+        features, np.concatenate([data.y for data, _ in files]), np.concatenate(qids)
+    )
+
+
+def _read(
+    path: PathLike, query_file: PathLike | None, n_features: int | None, zero_based: bool
+) -> tuple[RankingData, bool]:
+    """Return the rows, and whether their lines name their queries."""
     load = import_extra("sklearn.datasets", "ranking").load_svmlight_file
-    opener = OPENERS.get(Path(path).suffix.lower(), open)
-    with reading(path), opener(path, "rt", encoding="utf-8-sig") as text:
+    with reading(path), open_file(path, "rt", encoding="utf-8-sig") as text:
         lines = _Lines(text)
         try:
             features, labels = load(lines, zero_based=zero_based)
@@ -102,16 +136,15 @@ def read_svmlight(
                 raise ValueError(f"it has {features.shape[1]} features, not {n_features}")
             features.resize((len(labels), n_features))
     if not lines.qids:
-        return RankingData(features, labels, _read_sizes(path, query_file, len(labels)))
+        return RankingData(features, labels, _read_sizes(path, query_file, len(labels))), False
     qid = np.array(lines.qids, object)
     are_integers = all(map(_INTEGER.fullmatch, set(lines.qids)))
-    return RankingData(features, labels, qid.astype(np.int64) if are_integers else qid)
+    return RankingData(features, labels, qid.astype(np.int64) if are_integers else qid), True
 
 
 def _read_sizes(path: PathLike, query_file: PathLike | None, rows: int) -> NDArray[np.intp]:
     if query_file is None:
-        stem, suffix = os.path.splitext(path)
-        query_file = f"{stem if suffix.lower() in OPENERS else os.fspath(path)}.query"
+        query_file = f"{plain_name(path)}.query"
         if not os.path.exists(query_file):
             raise ValueError(f"{path} has no qid: on its lines, and there is no {query_file}")
     with reading(query_file):

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shortlist._queries import Queries, offsets_of
-from shortlist.io.tables import OPENERS, PathLike, first_uncastable, import_arrow, reading
+from shortlist.io._table import PathLike, first_uncastable, import_arrow
+from shortlist.io.tables import open_file, reading
 
 _BLOCK_BYTES = 1 << 20
 
@@ -70,6 +70,7 @@ def read_qrels(path: PathLike) -> TrecLists:
 
     Examples
     --------
+    >>> from pathlib import Path
     >>> _ = Path("qrels").write_text("301 0 FT-1 2\\n301 0 FT-9 0\\n")
     >>> sl.io.read_qrels("qrels").to_dict()
     {'301': {'FT-1': 2.0, 'FT-9': 0.0}}
@@ -105,7 +106,7 @@ def _read(path: PathLike, form: _Format) -> TrecLists:
 def _line_blocks(path: PathLike) -> Iterator[tuple[int, Any]]:
     """Yield arrays of lines, each with the number of its first."""
     arrow, text = import_arrow(), import_arrow(".csv")
-    with OPENERS.get(Path(path).suffix.lower(), open)(path, "rb") as stream:
+    with open_file(path, "rb") as stream:
         if not stream.peek(1):
             return
         # Any run of blanks parts two fields, which a CSV reader cannot do: it gives whole lines.
@@ -124,8 +125,8 @@ def _line_blocks(path: PathLike) -> Iterator[tuple[int, Any]]:
 def _columns(lines: Any, first: int, form: _Format) -> tuple[Any, Any, NDArray[np.float64]]:
     arrow, compute = import_arrow(), import_arrow(".compute")
     lines = compute.ascii_trim_whitespace(lines)
-    is_data = compute.and_not(compute.not_equal(lines, ""), compute.starts_with(lines, "#"))
-    kept = np.flatnonzero(is_data.to_numpy(zero_copy_only=False))
+    is_comment = compute.starts_with(lines, "#").to_numpy(zero_copy_only=False)
+    kept = np.flatnonzero((compute.binary_length(lines).to_numpy() > 0) & ~is_comment)
     fields = compute.ascii_split_whitespace(lines)
     bounds = fields.offsets.to_numpy()
     starts, counts = bounds[kept], np.diff(bounds)[kept]
@@ -138,7 +139,7 @@ def _columns(lines: Any, first: int, form: _Format) -> tuple[Any, Any, NDArray[n
         raise error(wrong.argmax(), f"has {counts[wrong][0]} fields parted by blanks")
 
     def field(at: int, rows: Any = slice(None)) -> Any:
-        return compute.take(fields.values, starts[rows] + at, boundscheck=False)
+        return compute.take(fields.values, arrow.array(starts[rows] + at), boundscheck=False)
 
     def numbers(at: int, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         cells = field(at, rows)
@@ -149,6 +150,7 @@ def _columns(lines: Any, first: int, form: _Format) -> tuple[Any, Any, NDArray[n
             raise error(rows[bad], f"has {cells[bad].as_py()[:20]!r} for a number") from None
 
     # Words may follow the tag. If a blank in an id made the line long, its rank is no number.
-    numbers(form.value_field - 1, np.flatnonzero(counts > len(form.line.split())))
+    if len(long := np.flatnonzero(counts > len(form.line.split()))):
+        numbers(form.value_field - 1, long)
     values = numbers(form.value_field, np.arange(len(kept)))
     return compute.run_end_encode(field(0)), field(2).cast(arrow.large_string()), values

@@ -1,12 +1,9 @@
 """Matrices of vectors, from the formats that they are published in."""
 
 import os
-import re
 import sys
 import zipfile
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -14,8 +11,9 @@ from numpy.typing import NDArray
 
 from shortlist._arrays import as_count
 from shortlist._runtime import import_extra
-from shortlist.io._layout import is_number
-from shortlist.io.tables import Column, PathLike, Table, iter_table, reading
+from shortlist.io._table import Column, PathLike
+from shortlist.io._vector_tables import matrices
+from shortlist.io.tables import TableFile, plain_name, reading, suffix_of
 
 Blocks = Iterator[NDArray[Any]]
 
@@ -26,12 +24,10 @@ _MATRICES = {
     ".u8bin": "u1",
     ".i8bin": "i1",
 }  # rows follow the shape
+_COPIED_BYTES = 1 << 18
 HDF5 = (".hdf5", ".h5")
 _ARRAYS = (".npy", ".npz", *_RECORDS, *_MATRICES, *HDF5)
 _TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
-_ID_NAME = re.compile(
-    r"(?i:|id|index|label|key|unnamed: 0|__index_level_0__|.*[\W_]id)|.*[a-z]I[dD]"
-)
 
 
 def read_vectors(
@@ -83,24 +79,24 @@ def iter_vectors(
 ) -> Blocks:
     """Like `read_vectors`, at most `block_rows` at a time. A file with no rows gives one block."""
     block_rows = as_count(block_rows, "block_rows")
-    name = Path(path).name.lower()
-    if not is_vector_file(path):
+    suffix = suffix_of(path)
+    if suffix not in _ARRAYS and not is_table(path):
         raise ValueError(f"cannot tell the format of {path}: use {', '.join(_ARRAYS + _TABLES)}")
-    if key is not None and not name.endswith((".npz", *HDF5)):
+    if key is not None and suffix not in (".npz", *HDF5):
         raise ValueError(f"key applies to .npz and HDF5 files, not to {path}")
-    if is_table(path):
+    if suffix not in _ARRAYS:
         return _table_blocks(path, block_rows, columns, table_options)
     if columns is not None or table_options:
         raise ValueError(f"{next(iter(table_options), 'columns')} applies to tables, not to {path}")
-    return _array_blocks(path, block_rows, key)
+    return _array_blocks(path, suffix, block_rows, key)
 
 
 def is_table(path: PathLike) -> bool:
-    return re.sub(r"\.(gz|bz2|xz)$", "", Path(path).name.lower()).endswith(_TABLES)
+    return suffix_of(plain_name(path)) in _TABLES
 
 
 def is_vector_file(path: PathLike) -> bool:
-    return is_table(path) or Path(path).name.lower().endswith(_ARRAYS)
+    return is_table(path) or suffix_of(path) in _ARRAYS
 
 
 def in_batches(blocks: Iterable[NDArray[Any]], rows: int) -> Blocks:
@@ -124,8 +120,7 @@ def in_batches(blocks: Iterable[NDArray[Any]], rows: int) -> Blocks:
         yield release()
 
 
-def _array_blocks(path: PathLike, block_rows: int, key: str | None) -> Blocks:
-    suffix = Path(path).suffix.lower()
+def _array_blocks(path: PathLike, suffix: str, block_rows: int, key: str | None) -> Blocks:
     with open(path, "rb") as stream, reading(path):
         size = os.fstat(stream.fileno()).st_size
         if suffix in HDF5:
@@ -152,7 +147,11 @@ def _require_matrix(shape: Collection[int], dtype: np.dtype[Any]) -> None:
 
 def _read_block(stream: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     block = np.empty(shape, dtype)
-    if stream.readinto(block.reshape(-1).view(np.uint8)) != block.nbytes:
+    space = block.reshape(-1).view(np.uint8)
+    # A member of an archive is read into a copy first, which is best kept small.
+    step = _COPIED_BYTES if isinstance(stream, zipfile.ZipExtFile) else len(space) + 1
+    counts = [stream.readinto(space[at : at + step]) for at in range(0, len(space), step)]
+    if sum(counts) != len(space):
         raise ValueError("it is cut short")
     return block
 
@@ -205,9 +204,12 @@ def _npz_blocks(stream: IO[bytes], block_rows: int, key: str | None) -> Blocks:
 def _hdf5_blocks(stream: IO[bytes], block_rows: int, key: str | None) -> Blocks:
     h5py = import_extra("h5py", "io")
     with h5py.File(stream, "r") as file:
-        names: list[str] = []
-        file.visit(names.append)
-        data = file[_choose(key, [name for name in names if isinstance(file[name], h5py.Dataset)])]
+        data = file.get("train" if key is None else key)
+        if not isinstance(data, h5py.Dataset):
+            names: list[str] = []
+            file.visit(names.append)
+            arrays = [name for name in names if isinstance(file[name], h5py.Dataset)]
+            data = file[_choose(key, arrays)]
         _require_matrix(data.shape, data.dtype)
         for start, end in _spans(len(data), block_rows):
             yield data[start:end]
@@ -234,63 +236,6 @@ def _table_blocks(
     columns: Column | Iterable[Column] | None,
     options: dict[str, Any],
 ) -> Blocks:
-    chosen: list[Column] = []
-    dim = None
-    for table in iter_table(path, **options):
-        if not chosen:
-            given = [columns] if isinstance(columns, str | int) else columns
-            chosen = list(vector_columns(table, path) if given is None else given)
-            if not chosen:
-                raise ValueError(f"{path} has no columns of numbers, only {table.names[:20]}")
-            chosen = [table.position(column) for column in chosen]
-            of_lists = len(chosen) == 1 and _content(table, table.position(chosen[0])) == "lists"
-        if of_lists:
-            matrix = np.array(table.vectors(chosen[0]))
-        else:
-            matrix = np.stack([table.numbers(column) for column in chosen], axis=1)
-        if dim not in (None, matrix.shape[1]):
-            raise ValueError(f"{path} has vectors of {dim} and of {matrix.shape[1]} numbers")
-        dim = matrix.shape[1]
+    for matrix in matrices(TableFile(path, **options), columns, block_rows):
         for start, end in _spans(len(matrix), block_rows):
             yield matrix[start:end]
-
-
-def _content(table: Table, at: int) -> str:
-    """Say whether a column holds "lists", "numbers" or "text". One number makes it numbers."""
-    cells = table.arrow.column(at)
-    if "list<" in str(cells.type):
-        return "lists"
-    sample = [str(cell) for cell in cells[:100].drop_null().to_pylist()]
-    if sample and all(re.match(r"\[\s*[-+.\d]", cell) for cell in sample):
-        return "lists"
-    return "numbers" if not sample or any(map(is_number, sample)) else "text"
-
-
-def vector_columns(table: Table, path: PathLike) -> list[int]:
-    contents = [_content(table, at) for at in range(len(table.names))]
-    if lists := [at for at, content in enumerate(contents) if content == "lists"]:
-        if len(lists) > 1:
-            names = [table.names[at] for at in lists]
-            raise ValueError(f"{path} has several columns of lists, {names}: pass columns=")
-        return lists
-    numeric = [at for at, content in enumerate(contents) if content == "numbers"]
-    if not table.has_header:
-        for at in numeric[:1] + numeric[-1:]:
-            if (
-                len(table) >= 3
-                and len(table) * len(numeric) >= 32
-                and _counts_up(table.numbers(at))
-            ):
-                raise ValueError(f"column {at} of {path} counts up, as ids would: pass columns=")
-        return numeric
-    stems = {
-        at: m[1].lower() for at, n in enumerate(table.names) if (m := re.fullmatch(r"(\D*)\d+", n))
-    }
-    stem, count = (Counter(stems.values()).most_common(1) or [("", 0)])[0]
-    if count > 1 and 2 * count >= len(numeric):
-        return [at for at in stems if stems[at] == stem]
-    return [at for at in numeric if not _ID_NAME.fullmatch(table.names[at])]
-
-
-def _counts_up(values: NDArray[np.float64]) -> bool:
-    return bool((np.diff(values) == 1).all())

@@ -18,6 +18,7 @@ from shortlist.recommend._page import Row
 from shortlist.recommend._pipeline import Pipeline
 from shortlist.recommend._popularity import Blend, Popularity
 from shortlist.recommend._ratings import MatrixFactorization
+from shortlist.recommend._reading import read_interactions
 from shortlist.recommend._search_pipeline import SearchPipeline
 from shortlist.recommend._serving import Recommendations
 from shortlist.recommend._splits import leave_last_out, random_split, time_split
@@ -47,5 +48,6 @@ __all__ = [
     "leave_last_out",
     "load",
     "random_split",
+    "read_interactions",
     "time_split",
 ]
