@@ -19,20 +19,14 @@ parser.add_argument("--user", type=int, default=1)
 arguments = parser.parse_args()
 
 
-def read(name):
-    path = min(arguments.folder.glob(f"{name}*"), default=arguments.folder / name)
-    return sl.io.read_table(path)
+def path_of(name):
+    return min(arguments.folder.glob(f"{name}*"), default=arguments.folder / name)
 
 
-ratings, movies = read("ratings.csv"), read("movies.csv")
-log = recommend.Interactions(
-    ratings.ids("userId"),
-    ratings.ids("movieId"),
-    ratings.numbers("rating"),
-    ratings.times("timestamp"),
-)
-titles = dict(zip(movies.ids("movieId"), movies.ids("title"), strict=True))
-genres = {film: text.split("|") for film, text in zip(titles, movies.ids("genres"), strict=True)}
+log = recommend.read_interactions(path_of("ratings.csv"))
+movies = sl.io.read_table(path_of("movies.csv"))
+titles = dict(zip(movies.ids("movieId"), movies.texts("title"), strict=True))
+genres = {film: text.split("|") for film, text in zip(titles, movies.texts("genres"), strict=True)}
 
 
 def show(heading, films):
