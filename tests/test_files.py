@@ -89,7 +89,7 @@ def test_saving_keeps_links_and_permissions(path):
 
 
 def test_objects_are_not_saved_and_leave_the_old_file(path):
-    with pytest.raises(ValueError, match="allow_pickle"):
+    with pytest.raises(ValueError, match="without pickle"):
         _files.write(path, "thing", {}, {"rows": np.array([print])})
     check(_files.read(path, ["thing"]))
     assert list(path.parent.iterdir()) == [path]

@@ -26,6 +26,7 @@ FORMAT_VERSION = 1
 HEADER = "shortlist.json"
 _ALIGNMENT = 64
 _DIGITS = 8
+_PIECE = 1 << 20
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a ZIP member: the lengths of its name and extra field
 _ZIP64_FIELD = 20
 _PADDING_FIELD = struct.Struct("<HH")
@@ -155,7 +156,17 @@ def _write_archive(stream: IO[bytes], header: Mapping[str, Any], arrays: Arrays)
             padding = -(stream.tell() + fixed + len(info.filename.encode())) % _ALIGNMENT
             info.extra = _PADDING_FIELD.pack(0xD935, padding) + bytes(padding)
             with archive.open(info, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), False)
+                _write_array(member, np.asarray(array, order="C"))
+
+
+def _write_array(member: Any, array: NDArray[Any]) -> None:
+    """Write as NumPy would, but with no copy, in pieces that ZIP's checksum leaves in the cache."""
+    if array.dtype.hasobject:
+        raise ValueError("an array of Python objects cannot be saved without pickle")
+    np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
+    content = array.reshape(-1).view(np.uint8)
+    for start in range(0, len(content), _PIECE):
+        member.write(content[start : start + _PIECE].data)
 
 
 def _content(file: File, mmap: bool) -> NDArray[np.uint8]:

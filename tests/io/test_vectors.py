@@ -48,11 +48,18 @@ TEXT = {
     "bare.csv": lambda path: np.savetxt(path, VECTORS, delimiter=","),
     "bare.txt": lambda path: np.savetxt(path, VECTORS),
     "numbered.tsv": lambda path: FRAME.to_csv(path, sep="\t", index=False),
+    "shuffled.csv": lambda path: FRAME[[3, 0, 4, 1, 2]].add_prefix("d").to_csv(path),
     "german.csv": lambda path: FRAME.to_csv(path, sep=";", decimal=",", header=False, index=False),
     "named.csv": lambda path: with_ids(**dict(zip("vwxyz", VECTORS.T, strict=True))).to_csv(path),
     "lists.csv": lambda path: with_ids(embedding=VECTORS.tolist()).to_csv(path),
     "arrays.csv": lambda path: with_ids(embedding=list(VECTORS)).to_csv(path),
 }
+
+
+@pytest.fixture(autouse=True, params=["narrow", "wide"])
+def either_reader_of_text(request, monkeypatch):
+    if request.param == "wide":
+        monkeypatch.setattr(_vector_tables, "_WIDE", 1)
 
 
 @pytest.mark.parametrize("name", BINARY | TEXT)

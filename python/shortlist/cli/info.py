@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         facts = _of_saved(path)
     if arguments.format == "table":
-        cells = {name: f"{v:.2f}" if isinstance(v, float) else str(v) for name, v in facts.items()}
+        cells = {name: f"{v:.4g}" if isinstance(v, float) else str(v) for name, v in facts.items()}
         print_rows([{"": name, " ": cell} for name, cell in cells.items()], "table", header=False)
     else:
         print_rows([facts], arguments.format)

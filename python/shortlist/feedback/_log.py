@@ -139,6 +139,7 @@ class ClickLog:
         return result
 
     def native(self) -> _native.ClickLog:
+        """Return the log in the form that the click models' kernels read."""
         return _native.ClickLog(self.pairs, self.ranks, self.clicks, self.starts)
 
     @cached_property

@@ -15,7 +15,8 @@ from shortlist.io._table import Column, Table
 from shortlist.io.tables import FAULTS, TableFile, open_file
 
 _VALUES_PER_BLOCK = 1 << 20
-_NUMBERED = re.compile(r"(\D*)\d+")
+_WIDE = 32  # columns from which NumPy reads text faster than Arrow
+_NUMBERED = re.compile(r"(\D*)(\d+)")
 _LIST = re.compile(r"\[\s*[-+.\d]")
 _ID_NAME = re.compile(
     r"(?i:|id|index|label|key|unnamed: 0|__index_level_0__|.*[\W_]id)|.*[a-z]I[dD]"
@@ -54,7 +55,7 @@ def _side_by_side(table: Table, chosen: list[int]) -> NDArray[np.float64]:
 
 
 def _is_plain(layout: Layout, chosen: list[int]) -> bool:
-    is_span = chosen == list(range(chosen[0], chosen[-1] + 1))
+    is_span = len(chosen) >= _WIDE and chosen == list(range(chosen[0], chosen[-1] + 1))
     return is_span and bool(layout.rows) and layout.decimal == "." and layout.fields == layout.width
 
 
@@ -117,11 +118,11 @@ def vector_columns(file: TableFile) -> list[int]:
                     f"column {at} of {file.path} counts up, as ids would: pass columns="
                 )
         return numeric
-    numbered = enumerate(map(_NUMBERED.fullmatch, file.names))
-    stems = {at: match[1].lower() for at, match in numbered if match}
-    stem, count = (Counter(stems.values()).most_common(1) or [("", 0)])[0]
+    matches = enumerate(map(_NUMBERED.fullmatch, file.names))
+    numbered = sorted((int(match[2]), at, match[1].lower()) for at, match in matches if match)
+    stem, count = (Counter(stem for *_, stem in numbered).most_common(1) or [("", 0)])[0]
     if count > 1 and 2 * count >= len(numeric):
-        return [at for at in stems if stems[at] == stem]
+        return [at for _, at, own in numbered if own == stem]
     return [at for at in numeric if not _ID_NAME.fullmatch(file.names[at])]
 
 
