@@ -1,53 +1,199 @@
-"""One query through each adapter, beside the same query on the index under it."""
+"""The same calls on faiss, hnswlib, annoy and scikit-learn, and on their adapters.
 
-from functools import partial
+compare_drop_in.py checks that the recall is no lower, on real sets.
+"""
+
+import importlib
+import pickle
+from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from drop_in_cases import CASES, K
+from sklearn import neighbors
 
 from shortlist import compat
 
+K = 10
 
-@pytest.fixture(scope="module")
-def rows():
+
+@cache
+def make_rows(count, dim=50, uniform=False):
+    """Return rows and 100 queries: in 100 clusters, or uniform."""
     random = np.random.default_rng(0)
-    centres = random.standard_normal((200, 64), np.float32)
-    return centres[random.integers(200, size=20_200)] + random.random((20_200, 64), np.float32)
+    rows = random.random((count + 100, dim), np.float32)
+    if not uniform:
+        rows += random.random((100, dim), np.float32)[random.integers(100, size=len(rows))]
+    return rows[100:], rows[:100]
 
 
-@pytest.fixture(scope="module", params=CASES)
-def adapter(request, rows, tmp_path_factory):
-    case, path = CASES[request.param], str(tmp_path_factory.mktemp("index") / "index")
-    make = partial(case, getattr(compat, case.library), 64, "l2")
-    make().build(rows[200:], path)
-    adapter = make()
-    adapter.load(path)
-    adapter.turn(case.settings[0])
-    return adapter
-
-
-@pytest.mark.parametrize("through", ["adapter", "index"])
-def test_200_single_queries(benchmark, adapter, rows, through):
-    benchmark.group = f"compat: {type(adapter).__name__}"
-    search, probes = adapter.index._index.search, adapter.effort()[1]
-    if through == "adapter":
-        benchmark(adapter.search, rows[:200])
+def build_faiss(lib, rows, description):
+    index = lib.index_factory(rows.shape[1], description.format(int(len(rows) ** 0.5)))
+    index.train(rows)
+    if "IDMap" in description:
+        index.add_with_ids(rows, np.arange(len(rows)) * 7)
     else:
-        benchmark(lambda: [search(query, K, probes=probes)[0] for query in rows[:200]])
+        index.add(rows)
+    if "IVF" in description:
+        index.nprobe = 4
+    return index
 
 
-@pytest.mark.parametrize("description", ["Flat", "HNSW32", "IDMap,Flat"])
-def test_adding_3000_rows_one_at_a_time(benchmark, rows, description):
-    def add():
-        index = compat.faiss.index_factory(64, description)
-        for number, row in enumerate(rows[:3000, None]):
-            index.add_with_ids(row, [number]) if "IDMap" in description else index.add(row)
-
-    benchmark.pedantic(add, rounds=3)
+def build_hnswlib(lib, rows, _):
+    index = lib.Index("l2", rows.shape[1])
+    index.init_index(2 * len(rows))
+    index.add_items(rows)
+    return index
 
 
-def test_neighbour_graph(benchmark, rows):
-    benchmark.pedantic(
-        compat.KNeighborsTransformer(n_neighbors=15).fit_transform, (rows,), rounds=3
+def build_annoy(lib, rows, _):
+    index = lib.AnnoyIndex(rows.shape[1], "angular")
+    for item, row in enumerate(rows):
+        index.add_item(item, row.data)  # annoy reads a memoryview faster than an array
+    index.build(10)
+    return index
+
+
+KINDS = {
+    "flat": ("faiss", build_faiss, "Flat"),
+    "idmap": ("faiss", build_faiss, "IDMap2,Flat"),
+    "ivf": ("faiss", build_faiss, "IVF{},Flat"),
+    "hnsw": ("faiss", build_faiss, "HNSW32"),
+    "hnswlib": ("hnswlib", build_hnswlib, None),
+    "annoy": ("annoy", build_annoy, None),
+}
+
+
+def libraries(kind):
+    return getattr(compat, KINDS[kind][0]), importlib.import_module(KINDS[kind][0])
+
+
+@cache
+def built(kind, *shape):
+    (rows, queries), (_, build, description) = make_rows(*shape), KINDS[kind]
+    return [
+        SimpleNamespace(lib=lib, index=build(lib, rows, description), rows=rows, queries=queries)
+        for lib in libraries(kind)
+    ]
+
+
+def run(versus, kind, call, *shape):
+    ours, theirs = built(kind, *shape)
+    versus(lambda: call(ours), **{KINDS[kind][0]: lambda: call(theirs)})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_build(versus, size, kind):
+    rows, (name, build, description) = make_rows(size(300, 2000))[0], KINDS[kind]
+    ours, theirs = libraries(kind)
+    versus(
+        lambda: build(ours, rows, description), **{name: lambda: build(theirs, rows, description)}
     )
+
+
+def search(kind, queries):
+    if kind == "annoy":
+        return lambda s: [s.index.get_nns_by_vector(q, K) for q in s.queries[:queries]]
+    method = "knn_query" if kind == "hnswlib" else "search"
+    return lambda s: getattr(s.index, method)(s.queries[:queries], K)
+
+
+@pytest.mark.parametrize("queries", [1, 100])
+@pytest.mark.parametrize("kind", KINDS)
+def test_search(versus, size, kind, queries):
+    run(versus, kind, search(kind, queries), size(300, 2000))
+
+
+@pytest.mark.parametrize(
+    "shape", [(10_000, 3), (2000, 1536), (1000, 3072), (5000, 50, True)], ids=str
+)
+@pytest.mark.parametrize("kind", ["flat", "ivf", "hnswlib", "annoy"])
+def test_search_other_data(versus, kind, shape):
+    run(versus, kind, search(kind, 1), *shape)
+
+
+def selecting(s):
+    selector = s.lib.IDSelectorBatch(np.arange(0, len(s.rows), 10))
+    return s.index.search(s.queries[:1], K, params=s.lib.SearchParameters(sel=selector))
+
+
+def replace_one(s):
+    s.index.remove_ids(np.array([70]))
+    s.index.add_with_ids(s.rows[10:11], np.array([70]))
+
+
+def add_singly(s):
+    index = s.lib.IndexFlatL2(50)
+    for row in s.rows[:300, None]:
+        index.add(row)
+
+
+CALLS = {
+    "flat: float64 strided": lambda s: s.index.search(s.queries.astype(float)[::2], K),
+    "flat: range_search": lambda s: s.index.range_search(s.queries, 7.0),
+    "flat: selector": selecting,
+    "flat: reconstruct": lambda s: s.index.reconstruct(7),
+    "flat: reconstruct_n": lambda s: s.index.reconstruct_n(0, len(s.rows)),
+    "flat: search_and_reconstruct": lambda s: s.index.search_and_reconstruct(s.queries, K),
+    "flat: add singly": add_singly,
+    "flat: knn": lambda s: s.lib.knn(s.queries, s.rows, K),
+    "flat: normalize_L2": lambda s: s.lib.normalize_L2(s.rows.copy()),
+    "flat: merge_from": lambda s: s.lib.clone_index(s.index).merge_from(s.lib.clone_index(s.index)),
+    "idmap: selector": selecting,
+    "idmap: reconstruct_batch": lambda s: s.index.reconstruct_batch(np.arange(0, len(s.rows), 7)),
+    "idmap: replace one": replace_one,
+    "ivf: replace one": replace_one,
+    "ivf: serialize": lambda s: s.lib.deserialize_index(s.lib.serialize_index(s.index)),
+    "hnswlib: filter": lambda s: s.index.knn_query(s.queries[0], K, 1, lambda label: label % 4 == 0),
+    "hnswlib: replace one": lambda s: s.index.add_items(s.rows[:1], [0]),
+    "hnswlib: mark and unmark": lambda s: (s.index.mark_deleted(5), s.index.unmark_deleted(5)),
+    "hnswlib: get_items": lambda s: s.index.get_items(range(100)),
+    "hnswlib: get_ids_list": lambda s: s.index.get_ids_list(),
+    "hnswlib: pickle": lambda s: pickle.loads(pickle.dumps(s.index)),
+    "annoy: get_nns_by_item": lambda s: s.index.get_nns_by_item(7, K, include_distances=True),
+    "annoy: get_item_vector": lambda s: s.index.get_item_vector(7),
+    "annoy: get_distance": lambda s: s.index.get_distance(7, 8),
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_call(versus, size, call):
+    run(versus, call.partition(":")[0], CALLS[call], size(300, 2000))
+
+
+@pytest.mark.parametrize("kind", ["ivf", "hnswlib", "annoy"])
+def test_convert(versus, size, kind):
+    """The other way to move is to have the original build it again."""
+    theirs, (name, build, description) = built(kind, size(300, 2000))[1], KINDS[kind]
+    arguments = (theirs.index, "angular") if kind == "annoy" else (theirs.index,)
+    versus(
+        lambda: getattr(compat, f"from_{name}")(*arguments),
+        rebuilding=lambda: build(theirs.lib, theirs.rows, description),
+    )
+
+
+def test_ann_benchmarks(versus):
+    (rows, queries), ours = make_rows(20_000), compat.ann_benchmarks.Shortlist("euclidean")
+    ours.fit(rows)
+    graph = built("hnswlib", 20_000)[1].index
+    versus(lambda: ours.query(queries[0], K), hnswlib=lambda: graph.knn_query(queries[0], K))
+
+
+NEIGHBOURS = {
+    "graph": lambda lib, rows, _: lib.KNeighborsTransformer(n_jobs=-1).fit_transform(rows),
+    "kneighbors": lambda _, rows, fitted: fitted.kneighbors(rows[:100]),
+    "kneighbors of one": lambda _, rows, fitted: fitted.kneighbors(rows[:1]),
+    "radius_neighbors": lambda _, rows, fitted: fitted.radius_neighbors(rows[:100]),
+    "radius_neighbors_graph": lambda _, rows, fitted: fitted.radius_neighbors_graph(rows[:100]),
+}
+
+
+@pytest.mark.parametrize("dim", [3, 50])
+@pytest.mark.parametrize("call", NEIGHBOURS)
+def test_sklearn(versus, size, call, dim):
+    rows, work = make_rows(size(300, 2000), dim)[0].astype(np.float64), NEIGHBOURS[call]
+    ours, theirs = (
+        lib.NearestNeighbors(radius=dim / 20, n_jobs=-1 if dim > 3 else None).fit(rows)
+        for lib in (compat, neighbors)
+    )
+    versus(lambda: work(compat, rows, ours), sklearn=lambda: work(neighbors, rows, theirs))

@@ -1,37 +1,145 @@
-"""MinHash on generated text with Zipf's word frequencies, on one thread."""
+"""MinHash beside rensa, on generated text with Zipf's word frequencies.
+
+datasketch is tens of times slower than either; compare_minhash.py times it.
+"""
+
+import io
+import pickle
+from functools import cache
 
 import numpy as np
 import pytest
+from rensa import RMinHash, RMinHashLSH
+from scipy import sparse
 
 import shortlist as sl
 
-pytestmark = pytest.mark.benchmark(max_time=0.2)
+SIZE, THRESHOLD, BANDS = 128, 0.8, 16
 
 
-def make_texts(count, words):
-    ranks = np.random.default_rng(0).zipf(1.1, (count, words)) % 100_000
-    return [" ".join(f"w{rank}" for rank in row) for row in ranks.tolist()]
+@cache
+def make_sets(count, words=12, copies=0.1):
+    """Lengths are skewed about `words`. The last `copies` repeat the first ten, plus a word."""
+    random = np.random.default_rng(0)
+    lengths = random.geometric(1 / words, count - int(count * copies)) + 2
+    ranks = np.split(random.zipf(1.1, lengths.sum()) % 100_000, lengths.cumsum()[:-1])
+    sets = [[f"w{rank}" for rank in row.tolist()] for row in ranks]
+    return sets + [[*sets[at % 10], f"x{at % 1000}"] for at in range(count - len(sets))]
 
 
-@pytest.mark.parametrize("form", ["lists", "chars", "words"])
-@pytest.mark.parametrize("words", [10, 200, 5000])
-def test_sign(benchmark, form, words):
-    benchmark.group = f"MinHash of 200,000 words, {words} to a document"
-    texts = make_texts(200_000 // words, words)
-    items = [text.split() for text in texts] if form == "lists" else texts
-    benchmark(sl.MinHasher(unit="words" if form == "words" else "chars").sign, items, threads=1)
+def rensa_sign(sets):
+    return RMinHash.digest_matrix_from_token_sets(sets, SIZE, 0)
 
 
-@pytest.mark.parametrize("step", ["add", "search", "search one", "clusters"])
-def test_index(benchmark, step):
-    benchmark.group = "MinHashIndex of 55,000 signatures"
-    texts, index = make_texts(50_000, 20), sl.MinHashIndex()
-    signatures = index.hasher.sign(texts + [f"{text} more" for text in texts[::10]])
-    index.add(signatures, signed=True)
-    steps = {
-        "add": lambda: sl.MinHashIndex().add(signatures, signed=True),
-        "search": lambda: index.search(signatures, signed=True, threads=1),
-        "search one": lambda: index.search(texts[0]),
-        "clusters": index.clusters,
-    }
-    benchmark(steps[step])
+def new_index():
+    return sl.MinHashIndex(THRESHOLD, size=SIZE, bands=BANDS)
+
+
+def new_peer():
+    return RMinHashLSH(THRESHOLD, SIZE, BANDS)
+
+
+@pytest.mark.parametrize("form", ["lists", "long lists", "sets", "chars", "words", "sparse"])
+def test_sign(versus, size, form):
+    """rensa has no shingling, and gets its shingles for nothing."""
+    count, hasher = size(10, 3000), sl.MinHasher(SIZE, unit="words" if form == "words" else "chars")
+    ours = theirs = make_sets(count // 10, 200) if form == "long lists" else make_sets(count)
+    if form == "sets":
+        ours = theirs = list(map(set, ours))
+    elif form in ("chars", "words"):
+        ours = list(map(" ".join, ours))
+    if form == "chars":
+        theirs = [[text[at : at + 5] for at in range(len(text) - 4)] for text in ours]
+    if form == "sparse":
+        ours = sparse.random_array((count, 10**6), density=2e-5, format="csr", rng=0)
+        flat = ours.indices.astype(np.uint64), ours.indptr.astype(np.uint64)
+        rival = lambda: RMinHash.digest_matrix_from_flat_token_hashes(*flat, SIZE, 0)  # noqa: E731
+    else:
+        rival = lambda: rensa_sign(theirs)  # noqa: E731
+    versus(lambda: hasher.sign(ours), rensa=rival)
+
+
+@pytest.mark.parametrize("words", [3, 12, 200])
+def test_sign_one(versus, words):
+    tokens, hasher = [f"w{at}" for at in range(words)], sl.MinHasher(SIZE)
+    versus(lambda: hasher.sign([tokens]), rensa=lambda: RMinHash(SIZE, 0).update(tokens))
+
+
+def test_jaccard(versus, size):
+    a, b = np.random.default_rng(0).integers(3, size=(2, size(2, 10_000), SIZE), dtype=np.uint32)
+    versus(lambda: sl.jaccard(a, b), numpy=lambda: (a == b).mean(axis=-1))
+
+
+def test_jaccard_of_one_pair(versus):
+    sets = make_sets(10)[:2]
+    (a, b), (c, d) = sl.MinHasher(SIZE).sign(sets), RMinHash.from_token_sets(sets, SIZE, 0)
+    versus(lambda: sl.jaccard(a, b), rensa=lambda: c.jaccard(d))
+
+
+@pytest.mark.parametrize("copies", [0.1, 0.9])
+def test_duplicates(versus, size, copies):
+    """rensa's one-shot call only flags the items that share a band, and keeps no index."""
+    sets = make_sets(size(100, 10_000), copies=copies)
+
+    def ours():
+        index = new_index()
+        index.add(sets)
+        return index.clusters()
+
+    versus(ours, rensa=lambda: new_peer().query_duplicate_flags_matrix_one_shot(rensa_sign(sets)))
+
+
+@cache
+def indexes(count):
+    sets, ours, theirs = make_sets(count, copies=0), new_index(), new_peer()
+    ours.add(sets)
+    theirs.insert_matrix(rensa_sign(sets))
+    return sets, ours, theirs
+
+
+def sketch(tokens):
+    signature = RMinHash(SIZE, 0)
+    signature.update(tokens)
+    return signature
+
+
+def reloaded(index):
+    index.save(file := io.BytesIO())
+    return sl.MinHashIndex.load(io.BytesIO(file.getvalue()))
+
+
+CALLS = {
+    "add": (
+        lambda sets, _: new_index().add(sets),
+        lambda sets, _: new_peer().insert_matrix(rensa_sign(sets)),
+    ),
+    "search": (
+        lambda sets, index: index.search(sets),
+        lambda sets, peer: peer.query_all(RMinHash.from_token_sets(sets, SIZE, 0)),
+    ),
+    "search one": (
+        lambda sets, index: index.search(sets[:1]),
+        lambda sets, peer: peer.query(sketch(sets[0])),
+    ),
+    "add and remove one": (
+        lambda sets, index: (index.add(sets[:1], [10**9]), index.remove(10**9)),
+        lambda sets, peer: (peer.insert(10**9, sketch(sets[0])), peer.remove(10**9)),
+    ),
+    "save and load": (
+        lambda _, index: reloaded(index),
+        lambda _, peer: pickle.loads(pickle.dumps(peer)),
+    ),
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_index(versus, size, call):
+    (sets, index, peer), (ours, theirs) = indexes(size(100, 5000)), CALLS[call]
+    versus(lambda: ours(sets, index), rensa=lambda: theirs(sets, peer))
+
+
+def test_get(versus, size):
+    _, index, _ = indexes(size(100, 5000))
+    ids = index.ids()[::3].copy()
+    kept = dict(zip(index.ids().tolist(), index.get(index.ids()), strict=True))
+    versus(lambda: index.get(ids), numpy=lambda: np.array([kept[key] for key in ids.tolist()]))
