@@ -1,6 +1,6 @@
 #include <array>
 
-#include "bindings/common.hpp"
+#include "bindings/arrays.hpp"
 #include "index/engine.hpp"
 
 namespace shortlist::bindings {
@@ -16,21 +16,6 @@ using IdLists = std::pair<Ids, Ids>;
 auto without_gil(auto work) {
   const Release released;
   return work();
-}
-
-// An array that keeps `owner` alive.
-template <class T, class Owner>
-Array<T> wrap(std::span<const T> values, Owner owner) {
-  auto held = std::make_unique<Owner>(std::move(owner));
-  py::capsule base(held.get(), [](void* pointer) { delete static_cast<Owner*>(pointer); });
-  held.release();
-  return Array<T>(values.size(), values.data(), base);
-}
-
-template <class T>
-Array<T> wrap(std::vector<T> values) {
-  const std::span<const T> kept(values);
-  return wrap(kept, std::move(values));
 }
 
 class Index {
@@ -144,14 +129,7 @@ void run(const Engine& engine, SearchRequest request, py::handle allow, py::hand
 
 template <class T>
 Array<T> new_results(bool flat, size_t count, size_t k) {
-  // pybind11's constructor allocates two vectors, which a 5 microsecond search would notice.
-  auto& api = py::detail::npy_api::get();
-  Py_intptr_t shape[]{static_cast<Py_intptr_t>(count), static_cast<Py_intptr_t>(k)};
-  PyObject* const array =
-      api.PyArray_NewFromDescr_(api.PyArray_Type_, py::dtype::of<T>().release().ptr(), 2 - flat,
-                                shape + flat, nullptr, nullptr, 0, nullptr);
-  if (!array) throw py::error_already_set();
-  return py::reinterpret_steal<Array<T>>(array);
+  return flat ? new_array_of<T>(k) : new_array_of<T>(count, k);
 }
 
 // The value of a Python int in [1, most], `absent` for None, and otherwise -1.

@@ -2,19 +2,29 @@
 
 import json
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist import _native
+
 Rows = NDArray[np.int32]
 UNKNOWN = -1
+_UNORDERED: tuple[type, ...] = (set, frozenset, type({}.keys()))
 
 
 def as_ids(values: Any, name: str) -> NDArray[Any]:
     """Return ids, in their shape, as an array of integers or of Python strings."""
-    if isinstance(values, set | frozenset | type({}.keys())):
+    if (integers := _native.plain_integers(values)) is not None:
+        return integers
+    if isinstance(values, str):
+        return np.array(values, object)
+    if _is_encoded_text(values):
+        codes, distinct = values.factorize()
+        if codes.min() >= 0:  # or a gap has to be named
+            return as_ids(np.asarray(distinct), name)[codes]
+    if isinstance(values, _UNORDERED):
         values = list(values)
     # Left to itself NumPy turns [1, "a"] into strings, and [1, 2**63] into floats.
     array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
@@ -35,11 +45,17 @@ def as_ids(values: Any, name: str) -> NDArray[Any]:
     return array
 
 
+def _is_encoded_text(values: Any) -> bool:
+    """Tell a long pandas column in Arrow's strings: decoding makes an object for each repeat."""
+    storage = getattr(getattr(values, "dtype", None), "storage", None)
+    return storage == "pyarrow" and values.dtype.kind in "OU" and len(values) > 1000
+
+
 def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
+    if _native.all_strings(array.ravel()):
+        return array
     values = array.ravel().tolist()
     types = set(map(type, values))
-    if all(issubclass(kind, str) for kind in types):
-        return array
     if all(issubclass(kind, int | np.integer) and kind is not bool for kind in types):
         low, high = int(min(values)), int(max(values))
         if low < -(2**63) or high >= (2**63 if low < 0 else 2**64):
@@ -67,6 +83,11 @@ def _widest(integers: NDArray[Any]) -> NDArray[Any]:
     return integers if huge else integers.astype(np.int64, copy=False)
 
 
+def _as_keys(ids: NDArray[Any]) -> NDArray[Any]:
+    """Return what `as_ids` made as a native table takes it. A uint64 keeps its bits."""
+    return np.require(ids, object if ids.dtype == object else np.int64, ["C", "A", "E"])
+
+
 class IdMap:
     """Distinct ids in sorted order. An id's row is its position, whatever order the data had.
 
@@ -78,6 +99,10 @@ class IdMap:
     def __init__(self, ids: NDArray[Any]) -> None:
         self.ids = ids
         self.ids.flags.writeable = False
+        self._is_signed = ids.dtype.kind != "u"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return IdMap, (self.ids,)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -86,22 +111,31 @@ class IdMap:
     def factorize(cls, values: Any, name: str) -> tuple["IdMap", Rows]:
         """Return the map of the distinct ids in `values`, and each value's row."""
         array = as_ids(values, name)
-        if array.dtype == object:
-            mapping = cls(np.array(sorted(map(str, set(array.ravel().tolist()))), object))
-            return mapping, mapping._find(array)
-        array = _widest(array)
-        if array.size and (span := int(array.max()) - int(low := array.min())) < 4 * array.size:
-            offsets = array - low if low else array
-            present = np.zeros(span + 1, bool)
-            present[offsets] = True
-            row_of_offset = np.cumsum(present, dtype=np.int32) - 1
-            return cls(np.flatnonzero(present).astype(array.dtype) + low), row_of_offset[offsets]
-        ids, rows = np.unique(array, return_inverse=True)
-        return cls(ids), rows.astype(np.int32).reshape(array.shape)
+        strings = array.dtype == object
+        array = array if strings else _widest(array)
+        if not strings and array.size:
+            low = array.min()
+            if (span := int(array.max()) - int(low)) < 4 * array.size:  # no hash, and no sort
+                offsets = array - low if low else array
+                present = np.zeros(span + 1, bool)
+                present[offsets] = True
+                ids = np.flatnonzero(present).astype(array.dtype) + low
+                return cls(ids), (np.cumsum(present, dtype=np.int32) - 1)[offsets]
+        table = _native.IdTable(strings)
+        numbers, firsts = table.number(_as_keys(array))
+        ids = array.flat[firsts]
+        ids = np.array(sorted(map(str, ids.tolist())), object) if strings else np.sort(ids)
+        row_of_number = np.empty(len(ids), np.int32)
+        row_of_number[table.find(_as_keys(ids))] = np.arange(len(ids))
+        return cls(ids), row_of_number.take(numbers)
 
     def rows(self, values: Any, name: str) -> Rows:
         """Return each value's row, in the shape of `values`; -1 for an unknown id."""
-        array = as_ids(values, name)
+        # Ids that are ready for the table, as most are, need no more checks than it makes.
+        array = values if type(values) is np.ndarray else as_ids(values, name)
+        if self._is_signed and (rows := self._table.find(array)) is not None:
+            return rows
+        array = as_ids(array, name)
         if array.size == 0 or len(self) == 0:
             return np.full(array.shape, UNKNOWN, np.int32)
         if (array.dtype == object) != (self.ids.dtype == object):
@@ -110,12 +144,16 @@ class IdMap:
                 f"{name} must be {known}, like the known id {self.ids.item(0)!r}, "
                 f"not {array.item(0)!r}"
             )
-        return self._find(array)
+        keys = _as_keys(array)
+        rows = self._table.find(keys)
+        if array.dtype.kind != self.ids.dtype.kind:  # their bits may agree where they do not
+            rows[keys < 0] = UNKNOWN
+        return rows
 
     def known_rows(self, values: Any, name: str) -> Rows:
         """Like `rows`, but an unknown id is a KeyError."""
         rows = self.rows(values, name)
-        if (rows == UNKNOWN).any():
+        if np.count_nonzero(rows == UNKNOWN):
             unknown = as_ids(values, name).item(int(np.argmin(rows)))
             raise KeyError(f"{name} has the unknown id {unknown!r}")
         return rows
@@ -138,24 +176,11 @@ class IdMap:
             raise ValueError("stored ids must be distinct and in order")
         return cls(ids if ids.dtype == object else _widest(ids))
 
-    def _find(self, array: NDArray[Any]) -> Rows:
-        if array.dtype == object:
-            found = map(self._row_of_string.get, array.ravel().tolist(), repeat(UNKNOWN))
-            return np.fromiter(found, np.int32, array.size).reshape(array.shape)
-        wanted = array.astype(self.ids.dtype, copy=False)
-        first, last = self.ids[0], self.ids[-1]
-        if int(last) - int(first) == len(self) - 1:
-            rows = np.clip(wanted, first, last) - first
-        else:
-            rows = np.searchsorted(self.ids[:-1], wanted)
-        known = self.ids[rows] == wanted
-        if array.dtype.kind != wanted.dtype.kind:  # the cast may have wrapped around
-            known &= (array < 0) == (wanted < 0)
-        return np.where(known, rows.astype(np.int32), np.int32(UNKNOWN))
-
     @cached_property
-    def _row_of_string(self) -> dict[str, int]:
-        return dict(zip(self.ids.tolist(), range(len(self)), strict=True))
+    def _table(self) -> _native.IdTable:
+        table = _native.IdTable(self.ids.dtype == object)
+        table.extend(_as_keys(self.ids))
+        return table
 
     @cached_property
     def _padded(self) -> NDArray[Any]:

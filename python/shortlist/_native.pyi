@@ -22,6 +22,7 @@ __all__: list[str] = [
     "Engine",
     "ExaminationFit",
     "IdSet",
+    "IdTable",
     "Measure",
     "PairLoss",
     "Pattern",
@@ -29,6 +30,7 @@ __all__: list[str] = [
     "Reading",
     "Signer",
     "add_sparse_product",
+    "all_strings",
     "arm_bandit",
     "bias_learning_bandit",
     "bpr_epoch",
@@ -41,6 +43,7 @@ __all__: list[str] = [
     "format_lines",
     "gain_names",
     "hyperplane_hash",
+    "jaccard",
     "lambdas",
     "limit_simd_level",
     "linear_bandit",
@@ -49,8 +52,11 @@ __all__: list[str] = [
     "match_integers",
     "match_strings",
     "metric_names",
+    "normalize_rows",
     "number_pairs",
+    "pair_products",
     "plackett_luce",
+    "plain_integers",
     "sample_mallows",
     "sample_plackett_luce",
     "sampled_product",
@@ -204,6 +210,14 @@ class Bandit:
         ],
     ) -> None: ...
 
+class IdTable:
+    def __init__(self, strings: bool) -> None: ...
+    def extend(self, arg0: numpy.ndarray) -> None: ...
+    def find(self, arg0: typing.Any) -> typing.Any: ...
+    def number(
+        self, arg0: numpy.ndarray
+    ) -> tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.int64]]: ...
+
 class Distance:
     """
     Members:
@@ -324,8 +338,10 @@ class BandedIndex:
     ) -> None: ...
     def add(
         self,
-        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.uint32],
-        arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+        arg0: typing.Any,
+        arg1: typing.Any,
+        arg2: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+        arg3: typing.SupportsInt | typing.SupportsIndex | None,
     ) -> numpy.typing.NDArray[numpy.int64]: ...
     def bytes(self) -> int: ...
     def clusters(
@@ -339,10 +355,11 @@ class BandedIndex:
     def remove(self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64]) -> None: ...
     def search(
         self,
-        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.uint32],
-        arg1: typing.SupportsInt | typing.SupportsIndex,
+        arg0: typing.Any,
+        arg1: typing.Any,
         arg2: typing.SupportsInt | typing.SupportsIndex,
-        arg3: typing.SupportsInt | typing.SupportsIndex | None,
+        arg3: typing.SupportsInt | typing.SupportsIndex,
+        arg4: typing.SupportsInt | typing.SupportsIndex | None,
     ) -> tuple[
         numpy.typing.NDArray[numpy.int64],
         numpy.typing.NDArray[numpy.float32],
@@ -401,6 +418,11 @@ class Pattern:
         columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
         column_count: typing.SupportsInt | typing.SupportsIndex,
     ) -> None: ...
+    def __reduce__(
+        self,
+    ) -> tuple[
+        type, tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.int32], int]
+    ]: ...
 
 def add_sparse_product(
     out: numpy.typing.NDArray[numpy.float32],
@@ -409,6 +431,7 @@ def add_sparse_product(
     dense: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> None: ...
+def all_strings(arg0: numpy.ndarray) -> bool: ...
 def arm_bandit(
     arms: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     exploration: typing.SupportsFloat | typing.SupportsIndex,
@@ -486,6 +509,7 @@ def hyperplane_hash(
     bias: typing.Any,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.uint8] | None: ...
+def jaccard(arg0: typing.Any, arg1: typing.Any) -> typing.Any: ...
 def lambdas(
     utilities: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -551,11 +575,20 @@ def match_strings(
     numpy.typing.NDArray[numpy.int64],
 ]: ...
 def metric_names() -> list[str]: ...
+def normalize_rows(rows: numpy.typing.NDArray[numpy.float32]) -> None: ...
 def number_pairs(
     queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     items: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     pairs: numpy.typing.NDArray[numpy.int32],
 ) -> numpy.typing.NDArray[numpy.int64]: ...
+def pair_products(
+    arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    arg2: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    arg3: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    arg4: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    arg5: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+) -> numpy.typing.NDArray[numpy.float32]: ...
 def plackett_luce(
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     lists: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -565,6 +598,7 @@ def plackett_luce(
     log_probabilities: numpy.typing.NDArray[numpy.float64],
     gradient: numpy.typing.NDArray[numpy.float64],
 ) -> None: ...
+def plain_integers(arg0: typing.Any) -> typing.Any: ...
 def sample_mallows(
     dispersion: typing.SupportsFloat | typing.SupportsIndex,
     length: typing.SupportsInt | typing.SupportsIndex,

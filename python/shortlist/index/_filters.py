@@ -1,7 +1,7 @@
 """Ids, and the filters made of them, in the forms that the engine takes."""
 
 from collections.abc import Iterable, Iterator, Set
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,7 +15,16 @@ Filter: TypeAlias = Any
 _Lists: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 
+class IdLists(NamedTuple):
+    """A filter in the engine's own form: query ``i`` has ``ids[offsets[i]:offsets[i + 1]]``."""
+
+    ids: NDArray[np.integer[Any]]
+    offsets: NDArray[np.integer[Any]]
+
+
 def as_ids(values: Any, name: str, ndim: tuple[int, ...] = (0, 1)) -> NDArray[np.int64]:
+    if (plain := _native.plain_integers(values)) is not None and plain.ndim in ndim:
+        return plain
     if isinstance(values, IdSet):
         return values._native.ids()
     array = np.asarray(list(values) if isinstance(values, Set | Iterator) else values)
@@ -57,6 +66,8 @@ class IdSet:
 def as_filter(given: Filter, name: str, queries: int) -> _native.IdSet | _Lists | None:
     if given is None:
         return None
+    if isinstance(given, IdLists):
+        return given.ids.astype(np.int64), given.offsets.astype(np.int64, copy=False)
     if isinstance(given, IdSet):
         return given._native
     if isinstance(given, Iterator):

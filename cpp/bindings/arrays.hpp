@@ -1,0 +1,43 @@
+// Arrays for results: made with little overhead, or over native memory with no copy.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "bindings/common.hpp"
+
+namespace shortlist::bindings {
+
+// pybind11's constructor allocates two vectors, which a call of a microsecond would notice.
+template <class T>
+Array<T> new_array(const py::ssize_t* shape, size_t ndim) {
+  auto& api = py::detail::npy_api::get();
+  PyObject* const array =
+      api.PyArray_NewFromDescr_(api.PyArray_Type_, py::dtype::of<T>().release().ptr(), ndim,
+                                const_cast<py::ssize_t*>(shape), nullptr, nullptr, 0, nullptr);
+  if (!array) throw py::error_already_set();
+  return py::reinterpret_steal<Array<T>>(array);
+}
+
+template <class T>
+Array<T> new_array_of(std::integral auto... lengths) {
+  const py::ssize_t shape[]{static_cast<py::ssize_t>(lengths)...};
+  return new_array<T>(shape, sizeof...(lengths));
+}
+
+// An array that keeps `owner` alive.
+template <class T, class Owner>
+Array<T> wrap(std::span<const T> values, Owner owner) {
+  auto held = std::make_unique<Owner>(std::move(owner));
+  py::capsule base(held.get(), [](void* pointer) { delete static_cast<Owner*>(pointer); });
+  held.release();
+  return Array<T>(values.size(), values.data(), base);
+}
+
+template <class T>
+Array<T> wrap(std::vector<T> values) {
+  const std::span<const T> kept(values);
+  return wrap(kept, std::move(values));
+}
+
+}  // namespace shortlist::bindings

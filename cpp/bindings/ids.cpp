@@ -1,0 +1,204 @@
+// The hash table under shortlist/_ids.py. Its keys may be Python's strings, so it keeps the GIL.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <random>
+#include <utility>
+
+#include "bindings/arrays.hpp"
+
+namespace shortlist::bindings {
+namespace {
+
+constexpr int32_t kUnknown = -1;
+const uint64_t kSecret = std::random_device()();  // so that no choice of ids can crowd a table
+
+bool holds_objects(const py::array& array) { return array.dtype().kind() == 'O'; }
+
+std::span<PyObject* const> objects_of(const py::array& array) {
+  return {static_cast<PyObject* const*>(array.data()), static_cast<size_t>(array.size())};
+}
+
+// Integers, or the addresses of objects.
+const uint64_t* bits_of(const py::array& ids) { return static_cast<const uint64_t*>(ids.data()); }
+
+bool is_string(PyObject* object) { return object && PyUnicode_Check(object); }
+
+bool same_text(PyObject* a, PyObject* b) {
+  const size_t length = PyUnicode_GET_LENGTH(a), width = PyUnicode_KIND(a);
+  return length == size_t(PyUnicode_GET_LENGTH(b)) && width == PyUnicode_KIND(b) &&
+         !std::memcmp(PyUnicode_DATA(a), PyUnicode_DATA(b), length * width);
+}
+
+// From int64 ids, or from strings in arrays of objects, to rows.
+class IdTable {
+ public:
+  explicit IdTable(bool strings) : strings_(strings) {}
+
+  // Gives `ids` the next rows. An id that comes again has the later row.
+  void extend(const py::array& ids) {
+    require(ids);
+    size_t first = 0;
+    if (!strings_ && run_ == rows_) {
+      const uint64_t* const values = bits_of(ids);
+      if (rows_ == 0 && ids.size() > 0) run_start_ = values[0];
+      while (first < size_t(ids.size()) && values[first] == run_start_ + run_) ++first, ++run_;
+      rows_ = run_;
+    }
+    reserve(used_ + ids.size() - first);
+    require(visit(ids, first, [&](size_t, Slot& slot, Slot key) { put(slot, key); }));
+  }
+
+  // Gives each new id the next row. Returns each id's row, and where each new one first occurs.
+  std::pair<Array<int32_t>, Array<int64_t>> number(const py::array& ids) {
+    require(ids);
+    auto rows = new_array<int32_t>(ids.shape(), ids.ndim());
+    int32_t* const out = rows.mutable_data();
+    std::vector<int64_t> firsts;
+    require(visit(ids, 0, [&](size_t i, Slot& slot, Slot key) {
+      if (slot.row == kUnknown) put(slot, key), firsts.push_back(i);
+      out[i] = slot.row;
+    }));
+    return {rows, wrap(std::move(firsts))};
+  }
+
+  // Each id's row, or -1. Returns None unless `given` is a plain array of this table's kind of id.
+  py::object find(py::handle given) {
+    if (!takes(given)) return py::none();
+    const auto ids = py::reinterpret_borrow<py::array>(given);
+    auto rows = new_array<int32_t>(ids.shape(), ids.ndim());
+    const auto out = mutable_view(rows);
+    if (used_ == 0 && !strings_) {
+      const uint64_t* const values = bits_of(ids);
+      for (size_t i = 0; i < out.size(); ++i) out[i] = row_in_run(values[i]);
+    } else if (!visit(ids, 0, [&](size_t i, const Slot& slot, Slot key) {
+                 out[i] = slot.row == kUnknown ? row_in_run(key.id) : slot.row;
+               })) {
+      return py::none();
+    }
+    return rows;
+  }
+
+ private:
+  struct Slot {
+    uint64_t id = 0;  // or a string's address
+    uint32_t hash = 0;
+    int32_t row = kUnknown;
+  };
+  static constexpr size_t kBlock = 64;
+
+  bool takes(py::handle ids) const {
+    if (!is_plain_array(ids)) return false;
+    return strings_ ? holds_objects(py::reinterpret_borrow<py::array>(ids))
+                    : Array<int64_t>::check_(ids);
+  }
+  void require(const py::array& ids) const { require(takes(ids)); }
+  static void require(bool fits) {
+    if (!fits) throw py::type_error("the ids are not of the table's kind");
+  }
+
+  int32_t row_in_run(uint64_t id) const {
+    return id - run_start_ < run_ ? id - run_start_ : kUnknown;
+  }
+
+  void put(Slot& slot, Slot key) {
+    if (rows_ == INT32_MAX) throw std::length_error("there are over 2**31 - 1 ids");
+    if (strings_) texts_.push_back(py::reinterpret_borrow<py::object>(text_of(key)));
+    used_ += slot.row == kUnknown;
+    slot = {key.id, key.hash, static_cast<int32_t>(rows_++)};
+  }
+
+  static PyObject* text_of(const Slot& slot) { return reinterpret_cast<PyObject*>(slot.id); }
+  size_t home(uint32_t hash) const { return uint64_t{hash} * slots_.size() >> 32; }
+
+  // The slot that has `key`, or else the empty one where it would go.
+  Slot& slot_of(Slot key) {
+    for (size_t at = home(key.hash);; at = (at + 1) & (slots_.size() - 1)) {
+      Slot& slot = slots_[at];
+      if (slot.id == key.id || slot.row == kUnknown) return slot;
+      if (strings_ && slot.hash == key.hash && same_text(text_of(slot), text_of(key))) return slot;
+    }
+  }
+
+  // Keeps the table half empty, but for the block of ids that may arrive before the next call.
+  void reserve(size_t count) {
+    if (2 * count <= slots_.size()) return;
+    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(std::bit_ceil(2 * count)))) {
+      if (slot.row != kUnknown) slot_of(slot) = slot;
+    }
+  }
+
+  // Calls `use(position, slot, key)` for the ids from `first`. Stops at one that is no string.
+  bool visit(const py::array& ids, size_t first, auto use) {
+    const uint64_t* const values = bits_of(ids);
+    for (const size_t size = ids.size(); first < size; first += kBlock) {
+      reserve(used_);
+      // A block's slots are all fetched before any is read, so that their cache misses overlap.
+      const size_t count = std::min(kBlock, size - first);
+      uint32_t hashes[kBlock];
+      for (size_t i = 0; i < count; ++i) {
+        uint64_t bits = values[first + i];
+        if (strings_) {
+          PyObject* const text = text_of({bits});
+          if (!is_string(text)) return false;
+          bits = PyUnicode_Type.tp_hash(text);  // cached, and not a subclass's own
+        }
+        hashes[i] = (bits ^ kSecret) * 0x9E3779B97F4A7C15 >> 32;
+        __builtin_prefetch(&slots_[home(hashes[i])]);
+      }
+      for (size_t i = 0; i < count; ++i) {
+        const Slot key{values[first + i], hashes[i]};
+        use(first + i, slot_of(key), key);
+      }
+    }
+    return true;
+  }
+
+  const bool strings_;
+  std::vector<Slot> slots_ = std::vector<Slot>(4 * kBlock);
+  std::vector<py::object> texts_;
+  size_t rows_ = 0, used_ = 0;
+  // The first `run_` ids count up from `run_start_`, and take no slots.
+  uint64_t run_start_ = 0, run_ = 0;
+};
+
+// An int, a list of them or a plain int64 array, as an int64 array. Otherwise None.
+py::object plain_integers(py::handle values) {
+  PyObject* const object = values.ptr();
+  if (Py_IS_TYPE(object, py::detail::npy_api::get().PyArray_Type_)) {
+    const bool plain = is_plain_array(values) && Array<int64_t>::check_(values);
+    return plain ? py::reinterpret_borrow<py::object>(values) : py::none();
+  }
+  const bool is_list = PyList_CheckExact(object);
+  const py::ssize_t count = is_list ? PyList_GET_SIZE(object) : 1;
+  if (count == 0 || !PyLong_CheckExact(is_list ? PyList_GET_ITEM(object, 0) : object)) {
+    return py::none();
+  }
+  auto integers = new_array<int64_t>(&count, is_list);
+  int64_t* const out = integers.mutable_data();
+  for (py::ssize_t i = 0; i < count; ++i) {
+    PyObject* const value = is_list ? PyList_GET_ITEM(object, i) : object;
+    int overflow = 1;
+    if (PyLong_CheckExact(value)) out[i] = PyLong_AsLongLongAndOverflow(value, &overflow);
+    if (overflow) return py::none();
+  }
+  return integers;
+}
+
+bool all_strings(const py::array& array) {
+  return is_plain_array(array) && holds_objects(array) &&
+         std::ranges::all_of(objects_of(array), is_string);
+}
+
+const Registration registration([](py::module_& module) {
+  module.def("plain_integers", plain_integers);
+  module.def("all_strings", all_strings);
+  py::class_<IdTable>(module, "IdTable")
+      .def(py::init<bool>(), "strings"_a)
+      .def("extend", &IdTable::extend)
+      .def("number", &IdTable::number)
+      .def("find", &IdTable::find);
+});
+
+}  // namespace
+}  // namespace shortlist::bindings
