@@ -1,4 +1,4 @@
-#include "bindings/common.hpp"
+#include "bindings/minhash.hpp"
 #include "minhash/banded.hpp"
 
 namespace shortlist::bindings {
@@ -7,34 +7,50 @@ namespace {
 using Ids = Array<int64_t>;
 using Signatures = Array<uint32_t>;
 
-size_t rows_of(const BandedIndex& index, const Signatures& signatures) {
+// `items` are signatures, which are only borrowed, or a list of items for `signer`.
+Buffer<uint32_t> signatures_of(const BandedIndex& index, py::handle signer, py::handle items,
+                               Threads threads) {
   const size_t size = index.signature_size();
-  if (signatures.ndim() != 2 || static_cast<size_t>(signatures.shape(1)) != size) {
+  if (PyList_Check(items.ptr())) {
+    const auto& own = signer.cast<const Signer&>();
+    if (own.size() != size) throw std::invalid_argument("the signer is not this index's");
+    const auto list = py::reinterpret_borrow<py::list>(items);
+    Buffer<uint32_t> signatures(list.size() * size);
+    sign_items(own, list, list.size(), threads, signatures.data());
+    return signatures;
+  }
+  const auto given = py::reinterpret_borrow<Signatures>(items);
+  if (!Signatures::check_(items) || given.ndim() != 2 || size_t(given.shape(1)) != size) {
     throw std::invalid_argument("signatures must have " + std::to_string(size) + " values each");
   }
-  return signatures.shape(0);
+  return Buffer<uint32_t>::borrow(view(given), nullptr);
 }
 
-Ids add(BandedIndex& index, const Signatures& signatures, const std::optional<Ids>& given) {
-  const size_t count = rows_of(index, signatures);
+Ids add(BandedIndex& index, py::handle signer, py::handle items, const std::optional<Ids>& given,
+        Threads threads) {
+  const auto signatures = signatures_of(index, signer, items, threads);
+  const size_t count = signatures.size() / index.signature_size();
   if (given && static_cast<size_t>(given->size()) != count) {
     throw std::invalid_argument("there are " + std::to_string(count) + " items but " +
                                 std::to_string(given->size()) + " ids");
   }
-  Ids ids(count, given ? given->data() : nullptr);
+  Ids ids = new_array_of<int64_t>(count);
   const auto all = mutable_view(ids);
-  Release(), index.add(signatures.data(), all, !given);
+  if (given) std::ranges::copy(view(*given), all.begin());
+  Release(), index.add(signatures, all, !given);
   return ids;
 }
 
-std::tuple<Ids, Array<float>, Ids> search(const BandedIndex& index, const Signatures& queries,
-                                          uint32_t least, size_t most, Threads threads) {
-  Ids offsets(rows_of(index, queries) + 1);
-  const auto results = (Release(), index.search(view(queries), least, most, requested(threads)));
+std::tuple<Ids, Array<float>, Ids> search(const BandedIndex& index, py::handle signer,
+                                          py::handle items, uint32_t least, size_t most,
+                                          Threads threads) {
+  const auto queries = signatures_of(index, signer, items, threads);
+  const auto results = (Release(), index.search(queries.view(), least, most, requested(threads)));
+  Ids offsets = new_array_of<int64_t>(results.size() + 1);
   int64_t* end = offsets.mutable_data();
   for (*end = 0; const auto& matches : results) end[1] = *end + matches.size(), ++end;
-  Ids ids(*end);
-  Array<float> similarities(*end);
+  Ids ids = new_array_of<int64_t>(*end);
+  auto similarities = new_array_of<float>(*end);
   int64_t* id = ids.mutable_data();
   float* similarity = similarities.mutable_data();
   for (const auto& matches : results) {
@@ -46,12 +62,42 @@ std::tuple<Ids, Array<float>, Ids> search(const BandedIndex& index, const Signat
   return {ids, similarities, offsets};
 }
 
-std::tuple<Ids, Signatures, uint64_t> to_arrays(const BandedIndex::Snapshot& rows) {
-  return {Ids(rows.ids.size(), rows.ids.data()), Signatures(rows.values.size(), rows.values.data()),
-          rows.next_id};
+std::tuple<Ids, Signatures, uint64_t> to_arrays(BandedIndex::Snapshot rows) {
+  return {wrap(std::move(rows.ids)), wrap(rows.values.view(), rows.values), rows.next_id};
+}
+
+// The share of places in which signatures agree, or None unless `left` and `right` are uint32
+// arrays of one shape whose last axes are contiguous.
+py::object jaccard(py::handle left, py::handle right) {
+  using Strided = py::array_t<uint32_t>;
+  if (!Strided::check_(left) || !Strided::check_(right)) return py::none();
+  const auto a = py::reinterpret_borrow<Strided>(left), b = py::reinterpret_borrow<Strided>(right);
+  const py::ssize_t last = a.ndim() - 1;
+  if (last < 0 || !std::equal(a.shape(), a.shape() + a.ndim(), b.shape(), b.shape() + b.ndim()) ||
+      !(a.flags() & b.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_)) {
+    return py::none();
+  }
+  const size_t size = a.shape(last);
+  if (size == 0) throw std::invalid_argument("a signature cannot be empty");
+  if (size > 1 && a.size() > 0 && (a.strides(last) != 4 || b.strides(last) != 4)) return py::none();
+  const auto agreements = SHORTLIST_DISPATCH(count_agreements);
+  if (last == 0) return py::float_(double(agreements(a.data(), b.data(), size)) / size);
+
+  auto shares = new_array<double>(a.shape(), last);
+  double* out = shares.mutable_data();
+  const auto compare = [&](auto& deeper, py::ssize_t axis, const uint32_t* x,
+                           const uint32_t* y) -> void {
+    if (axis == last) return void(*out++ = double(agreements(x, y, size)) / size);
+    for (py::ssize_t i = 0; i < a.shape()[axis]; ++i) {
+      deeper(deeper, axis + 1, x + i * a.strides()[axis] / 4, y + i * b.strides()[axis] / 4);
+    }
+  };
+  Release(), compare(compare, 0, a.data(), b.data());
+  return shares;
 }
 
 const Registration registration([](py::module_& module) {
+  module.def("jaccard", jaccard);
   py::class_<BandedIndex>(module, "BandedIndex")
       .def(py::init<size_t, size_t, size_t, uint64_t>(), "size"_a, "bands"_a, "band_size"_a,
            "next_id"_a)
@@ -63,19 +109,19 @@ const Registration registration([](py::module_& module) {
       .def("remove", [](BandedIndex& index, const Ids& ids) { Release(), index.remove(view(ids)); })
       .def("get",
            [](const BandedIndex& index, const Ids& ids) {
-             Signatures signatures(ids.size() * index.signature_size());
+             auto signatures = new_array_of<uint32_t>(ids.size() * index.signature_size());
              uint32_t* const out = signatures.mutable_data();
              Release(), index.get(view(ids), out);
              return signatures;
            })
       .def("snapshot",
            [](const BandedIndex& index, bool with_signatures) {
-             const auto rows = (Release(), index.snapshot(with_signatures));
-             return to_arrays(rows);
+             auto rows = (Release(), index.snapshot(with_signatures));
+             return to_arrays(std::move(rows));
            })
       .def("clusters", [](const BandedIndex& index, uint32_t least) {
-        const auto rows = (Release(), index.clusters(least));
-        return to_arrays(rows);
+        auto rows = (Release(), index.clusters(least));
+        return to_arrays(std::move(rows));
       });
 });
 

@@ -1,6 +1,5 @@
 // Python's sets and texts, read in place. Elements are hashed here, since that needs the GIL.
-#include "bindings/common.hpp"
-#include "minhash/signer.hpp"
+#include "bindings/minhash.hpp"
 #include "runtime/lease.hpp"
 
 namespace shortlist::bindings {
@@ -8,6 +7,8 @@ namespace {
 
 // Elements read between releases of the GIL: enough to be worth threads, and still in the cache.
 constexpr size_t kBatchWeight = 1 << 18;
+// Less work than this takes some microseconds, and is not worth the release.
+constexpr size_t kLeastWeightReleased = 256;
 constexpr size_t kElementsAhead = 32, kBytesAhead = 8192;
 
 py::object owned(PyObject* result) {
@@ -151,9 +152,7 @@ py::object tidied(const py::object& text) {
 
 // `read(i, hashes)` appends the hashes of item i, or returns its text.
 template <class Read>
-Array<uint32_t> sign_all(const Signer& signer, size_t count, Threads threads, Read read) {
-  Array<uint32_t> signatures({count, signer.size()});
-  uint32_t* const out = signatures.mutable_data();
+void sign_all(const Signer& signer, size_t count, Threads threads, uint32_t* out, Read read) {
   const size_t team = requested(threads);
   Lease<Signer::Batch> batch;
   for (size_t i = 0; i < count;) {
@@ -167,21 +166,21 @@ Array<uint32_t> sign_all(const Signer& signer, size_t count, Threads threads, Re
       batch->text_bytes += batch->items.back().text.size();
       if (text) texts.push_back(std::move(text));
     }
-    if (PyErr_CheckSignals()) throw py::error_already_set();
-    Release released;
+    std::optional<Release> released;
+    if (batch->weight() + (i - first) * signer.size() / 16 >= kLeastWeightReleased) {
+      if (PyErr_CheckSignals()) throw py::error_already_set();
+      released.emplace();
+    }
     signer.sign(*batch, team, out + first * signer.size());
   }
   if (batch->hashes.capacity() > 4 * kBatchWeight) batch.discard();
-  return signatures;
 }
 
 Array<uint32_t> sign(const Signer& signer, const py::list& items, Threads threads) {
-  return sign_all(signer, items.size(), threads, [&](size_t i, WorkList<uint64_t>& hashes) {
-    const py::object item = items[i];
-    if (PyUnicode_Check(item.ptr())) return tidied(item);
-    read_set(signer.hash(), item, i, hashes);
-    return py::object();
-  });
+  const size_t count = items.size();
+  auto signatures = new_array_of<uint32_t>(count, signer.size());
+  sign_items(signer, items, count, threads, signatures.mutable_data());
+  return signatures;
 }
 
 Array<uint32_t> sign_lists(const Signer& signer, const Array<int64_t>& values,
@@ -190,10 +189,13 @@ Array<uint32_t> sign_lists(const Signer& signer, const Array<int64_t>& values,
   if (ends.empty() || ends[0] < 0 || !std::ranges::is_sorted(ends) || ends.back() > values.size()) {
     throw std::invalid_argument("the sets' offsets do not fit their elements");
   }
-  return sign_all(signer, ends.size() - 1, threads, [&](size_t i, WorkList<uint64_t>& hashes) {
+  auto signatures = new_array_of<uint32_t>(ends.size() - 1, signer.size());
+  const auto read = [&](size_t i, WorkList<uint64_t>& hashes) {
     hash_integers(signer.hash(), view(values).subspan(ends[i], ends[i + 1] - ends[i]), hashes);
     return py::object();
-  });
+  };
+  sign_all(signer, ends.size() - 1, threads, signatures.mutable_data(), read);
+  return signatures;
 }
 
 const Registration registration([](py::module_& module) {
@@ -207,4 +209,15 @@ const Registration registration([](py::module_& module) {
 });
 
 }  // namespace
+
+void sign_items(const Signer& signer, const py::list& items, size_t count, Threads threads,
+                uint32_t* signatures) {
+  sign_all(signer, count, threads, signatures, [&](size_t i, WorkList<uint64_t>& hashes) {
+    const py::object item = items[i];
+    if (PyUnicode_Check(item.ptr())) return tidied(item);
+    read_set(signer.hash(), item, i, hashes);
+    return py::object();
+  });
+}
+
 }  // namespace shortlist::bindings

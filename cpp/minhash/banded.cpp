@@ -26,7 +26,7 @@ BandedIndex::Snapshot collect(const BandedRows& rows, Keep keep, Values values) 
     const std::span<const uint32_t> own = values(slot);
     if (kept.ids.empty()) kept.values.reserve(rows.directory.live() * own.size());
     kept.ids.push_back(rows.ids[slot]);
-    kept.values.insert(kept.values.end(), own.begin(), own.end());
+    std::ranges::copy(own, kept.values.extend(own.size()));
   }
   return kept;
 }
@@ -35,18 +35,20 @@ bool any_slot(uint32_t) { return true; }
 
 }  // namespace
 
-void BandedRows::append(const uint32_t* rows, std::span<const int64_t> new_ids) {
+void BandedRows::append(const Buffer<uint32_t>& rows, std::span<const int64_t> new_ids) {
   const size_t count = new_ids.size();
   Buffer<int64_t> all_ids = ids;
   std::ranges::copy(new_ids, all_ids.extend(count));
-  signatures.reserve(all_ids.size() * size);
+  const bool adopted = signatures.size() == 0 && rows.owner();
+  if (!adopted) signatures.reserve(all_ids.size() * size);
   for (BandTable& table : tables) table.reserve(all_ids.size());
   directory.reserve(all_ids.view());
 
   ids = all_ids;
   directory.extend(ids.view());
-  for (const uint32_t* row = rows; row < rows + count * size; row += size) {
-    std::copy_n(row, size, signatures.extend(size));
+  if (adopted) signatures = rows;
+  for (const uint32_t* row = rows.data(); row < rows.data() + count * size; row += size) {
+    if (!adopted) std::copy_n(row, size, signatures.extend(size));
     for (size_t band = 0; band < tables.size(); ++band) tables[band].append(key_of(row, band));
   }
   for (BandTable& table : tables) table.link();  // one at a time, to stay in the cache
@@ -75,7 +77,7 @@ bool BandedIndex::contains(int64_t id) const {
   return rows_.find(id) != kNoSlot;
 }
 
-void BandedIndex::add(const uint32_t* signatures, std::span<int64_t> ids, bool automatic) {
+void BandedIndex::add(const Buffer<uint32_t>& signatures, std::span<int64_t> ids, bool automatic) {
   if (ids.empty()) return;
   Guard::Writing writing(guard_);
   const IdChecks checks{rows_.directory, rows_.ids.view()};
@@ -107,7 +109,7 @@ void BandedIndex::remove(Ids ids) {
       rows_, [&](uint32_t slot) { return !going.test(slot); },
       [&](uint32_t slot) { return std::span(rows_.signature(slot), size_); });
   BandedRows fresh{size_, rows_.band_size, std::vector<BandTable>(rows_.tables.size())};
-  fresh.append(kept.values.data(), kept.ids);
+  fresh.append(kept.values, kept.ids);
   writing.commit([&] { std::swap(rows_, fresh); });
 }
 
@@ -165,9 +167,11 @@ std::vector<std::vector<BandedIndex::Match>> BandedIndex::search(std::span<const
 
 BandedIndex::Snapshot BandedIndex::snapshot(bool with_signatures) const {
   const Guard::Reading reading(guard_);
+  const bool shared = with_signatures && rows_.directory.removed_count() == 0;
   Snapshot all = collect(rows_, any_slot, [&](uint32_t slot) {
-    return std::span(rows_.signature(slot), with_signatures ? size_ : 0);
+    return std::span(rows_.signature(slot), with_signatures && !shared ? size_ : 0);
   });
+  if (shared) all.values = rows_.signatures;  // rows are only ever appended to it
   all.next_id = next_id_;
   return all;
 }

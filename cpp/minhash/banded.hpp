@@ -20,8 +20,8 @@ struct BandedRows {
   uint32_t key_of(const uint32_t* signature, size_t band) const {
     return BandTable::key_of(signature + band * band_size, band_size);
   }
-  // Adds all the rows, or throws and adds none.
-  void append(const uint32_t* rows, std::span<const int64_t> new_ids);
+  // Adds all the rows, or throws and adds none. The first rows are kept, if they have an owner.
+  void append(const Buffer<uint32_t>& rows, std::span<const int64_t> new_ids);
 };
 
 // For each slot, the first slot that it is joined to by pairs which share a bucket and agree in at
@@ -39,7 +39,7 @@ class BandedIndex {
 
   struct Snapshot {
     std::vector<int64_t> ids;
-    std::vector<uint32_t> values;
+    Buffer<uint32_t> values;  // may be shared with the index
     uint64_t next_id;
   };
 
@@ -51,7 +51,7 @@ class BandedIndex {
   bool contains(int64_t id) const;
 
   // Fills in `ids` if they are automatic.
-  void add(const uint32_t* signatures, std::span<int64_t> ids, bool automatic);
+  void add(const Buffer<uint32_t>& signatures, std::span<int64_t> ids, bool automatic);
   void remove(Ids ids);
   void get(Ids ids, uint32_t* signatures) const;
 

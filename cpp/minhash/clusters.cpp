@@ -21,7 +21,9 @@ class Components {
   void join_buckets(const BandTable& table) {
     SlotBits seen;
     seen.cover(parents_.size());
-    for (uint32_t newest = parents_.size(); newest-- > 0;) {
+    const auto followers = likely_followers(table);
+    for (size_t left = followers.size(); left-- > 0;) {
+      const uint32_t newest = followers[left];
       if (seen.test(newest) || table.next(newest) == kNoSlot) continue;
       groups_.clear();
       for (uint32_t slot = newest; slot != kNoSlot; slot = table.next(slot)) {
@@ -41,6 +43,24 @@ class Components {
   struct Group {
     uint32_t first, last;
   };
+
+  // The slots that have an older one in their bucket, in order, and a few others. Most have none,
+  // and a bit for each key tells so without the cache misses and branches of a chain.
+  std::span<const uint32_t> likely_followers(const BandTable& table) {
+    constexpr size_t kBitsPerSlot = 32;
+    const size_t slots = parents_.size(), bits = std::min<size_t>(kBitsPerSlot * slots, 1ull << 32);
+    SlotBits met;
+    met.cover(bits);
+    followers_.resize(slots);
+    size_t count = 0;
+    for (uint32_t slot = 0; slot < slots; ++slot) {
+      const uint32_t bit = table.key(slot) * bits >> 32;
+      followers_[count] = slot;
+      count += met.test(bit);
+      met.set(bit);
+    }
+    return {followers_.data(), count};
+  }
 
   uint32_t root(uint32_t slot) {
     while (parents_[slot] != slot) slot = parents_[slot] = parents_[parents_[slot]];
@@ -68,7 +88,7 @@ class Components {
       if (rows_.directory.removed(slot)) passed_over_.set(slot);
     }
     whole.link();
-    for (uint32_t slot = 0; slot < parents_.size(); ++slot) {
+    for (const uint32_t slot : likely_followers(whole)) {
       if (rows_.directory.removed(slot)) continue;
       uint32_t older = whole.next(slot);
       while (older != kNoSlot && rows_.directory.removed(older)) older = whole.next(older);
@@ -107,7 +127,7 @@ class Components {
   const uint32_t least_;
   uint32_t (*const agreements_)(const uint32_t*, const uint32_t*,
                                 size_t) = SHORTLIST_DISPATCH(count_agreements);
-  std::vector<uint32_t> parents_, links_;
+  std::vector<uint32_t> parents_, links_, followers_;
   std::vector<Group> groups_;
   SlotBits passed_over_;
   size_t comparisons_ = 0;

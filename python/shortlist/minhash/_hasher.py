@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, require_ndim
+from shortlist._arrays import as_count, require_choice, require_ndim
 from shortlist.index._base import as_threads
 from shortlist.index._filters import sparse_lists
 
@@ -16,6 +16,7 @@ from shortlist.index._filters import sparse_lists
 Items: TypeAlias = Any
 
 MOST_SIZE = 16_384
+_ONE_ITEM = (str, Set)
 _DEFAULT_SHINGLES = {"chars": 5, "words": 3}
 
 
@@ -47,8 +48,7 @@ class MinHasher:
     def __init__(
         self, size: int = 128, *, unit: str = "chars", shingle: int | None = None, seed: int = 0
     ) -> None:
-        if unit not in _DEFAULT_SHINGLES:
-            raise ValueError(f"unit must be 'chars' or 'words', not {unit!r}")
+        require_choice(unit, "unit", _DEFAULT_SHINGLES)
         size = as_count(size, "size", most=MOST_SIZE)
         shingle = _DEFAULT_SHINGLES[unit] if shingle is None else shingle
         shingle = as_count(shingle, "shingle", most=1000)
@@ -81,19 +81,24 @@ class MinHasher:
             threads = as_threads(threads)
         if type(items) is list:
             return self._signer.sign(items, threads)
-        if isinstance(items, str | Set):
-            return self._signer.sign([items], threads)[0]
         if hasattr(items, "tocsr"):
             return self._signer.sign_lists(*sparse_lists(items, "items"), threads)
-        if isinstance(items, Mapping) or hasattr(items, "columns"):  # which would yield their keys
-            raise TypeError(f"items must not be a {type(items).__name__}: pass its texts or sets")
-        return self._signer.sign(list(items), threads)
+        signatures = self._signer.sign(as_list(items), threads)
+        return signatures[0] if isinstance(items, _ONE_ITEM) else signatures
 
     def __repr__(self) -> str:
         return f"MinHasher({', '.join(f'{k}={v!r}' for k, v in self._settings.items())})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(MinHasher, **self.settings), ()
+
+
+def as_list(items: Items) -> list[Any]:
+    if isinstance(items, _ONE_ITEM):
+        return [items]
+    if isinstance(items, Mapping) or hasattr(items, "columns"):  # which would yield their keys
+        raise TypeError(f"items must not be a {type(items).__name__}: pass its texts or sets")
+    return list(items)
 
 
 def as_signatures(values: ArrayLike, name: str, ndim: tuple[int, ...] = ()) -> NDArray[np.uint32]:
@@ -106,12 +111,22 @@ def as_signatures(values: ArrayLike, name: str, ndim: tuple[int, ...] = ()) -> N
     raise TypeError(f"{name} must be signatures, as MinHasher.sign returns them")
 
 
-def jaccard(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
-    """Estimate the Jaccard similarity from signatures, along the last axis. The others broadcast.
+def jaccard(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64] | float:
+    """Estimate the Jaccard similarity of sets from their signatures.
 
-    Two empty sets have similarity 1.
+    Parameters
+    ----------
+    a, b : array_like of shape (..., size)
+        From hashers with the same settings. The other axes broadcast.
+
+    Returns
+    -------
+    float or ndarray
+        The share of places that agree. Two empty sets have similarity 1.
     """
+    if (shares := _native.jaccard(a, b)) is not None:
+        return shares
     a, b = as_signatures(a, "a"), as_signatures(b, "b")
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"signatures of size {a.shape[-1]} and {b.shape[-1]} cannot be compared")
-    return np.mean(a == b, axis=-1)
+    return _native.jaccard(*np.broadcast_arrays(a, b))

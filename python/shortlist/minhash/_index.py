@@ -2,6 +2,7 @@
 
 import math
 import sys
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +12,22 @@ from shortlist import _files, _native
 from shortlist._arrays import as_count, as_real
 from shortlist.index._base import as_threads
 from shortlist.index._filters import Ids, as_ids
-from shortlist.minhash._hasher import Items, MinHasher, as_signatures
+from shortlist.minhash._hasher import Items, MinHasher, as_list, as_signatures
 
 _KIND = "MinHashIndex"
 _RECALL = 0.95
 
 
 class Matches(NamedTuple):
-    """Query ``i`` found ``ids[offsets[i]:offsets[i + 1]]``, the most similar first."""
+    """What `MinHashIndex.search` found, the most similar first.
+
+    Attributes
+    ----------
+    ids, similarities : ndarray
+        The matches of all queries, one after another.
+    offsets : ndarray
+        Query ``i`` found ``ids[offsets[i]:offsets[i + 1]]``.
+    """
 
     ids: NDArray[np.int64]
     similarities: NDArray[np.float32]
@@ -52,7 +61,7 @@ class MinHashIndex:
     array([1])
     """
 
-    __slots__ = ("_bands", "_hasher", "_rows", "_size", "_threshold")
+    __slots__ = ("_bands", "_hasher", "_least", "_rows", "_size", "_threshold")
 
     def __init__(
         self,
@@ -70,6 +79,7 @@ class MinHashIndex:
         if bands is None:
             bands = _choose_bands(self._threshold, self._size)
         self._bands = as_count(bands, "bands", most=self._size)
+        self._least = self._places(self._threshold)
         self._start(0)
 
     def _start(self, next_id: int) -> None:
@@ -125,11 +135,20 @@ class MinHashIndex:
     ) -> NDArray[np.int64]:
         """Add items, in any form that `MinHasher.sign` takes, and return their ids.
 
-        Ids are non-negative integers that are not in the index. By default they count up from the
-        largest that it has ever held.
+        Parameters
+        ----------
+        items : iterable, sparse matrix, str or set
+        ids : non-negative integers, optional
+            None of them may be in the index. By default they count up from the largest id that
+            the index has ever held.
+        signed : bool
+            Whether `items` are signatures from `hasher`.
+        threads : int, optional
         """
         given = None if ids is None else as_ids(ids, "ids")
-        return self._rows.add(self._sign(items, signed, threads), given)
+        threads = as_threads(threads)
+        ready = self._ready(items, signed, threads)
+        return self._rows.add(self._hasher._signer, ready, given, threads)
 
     def remove(self, ids: Ids) -> None:
         """Remove the items with these ids, or raise `KeyError` and remove none."""
@@ -146,27 +165,42 @@ class MinHashIndex:
     ) -> Matches:
         """Find each item's matches, or the best `k` of them. Ties go to the lower id.
 
-        Another `threshold` judges the same candidates, so 0 returns the candidates themselves.
-        `candidate_probability` says how many pairs of a lower similarity are among them.
+        Parameters
+        ----------
+        items, signed, threads
+            As for `add`.
+        k : int, optional
+        threshold : float, optional
+            Judges the same candidates, so 0 returns the candidates themselves.
+            `candidate_probability` says how many pairs of a lower similarity are among them.
+
+        Returns
+        -------
+        Matches
         """
         most = sys.maxsize if k is None else min(as_count(k, "k"), sys.maxsize)
-        least, queries = self._least(threshold), self._sign(items, signed, threads)
-        return Matches(*self._rows.search(queries, least, most, as_threads(threads)))
+        least = self._least if threshold is None else self._places(threshold)
+        threads = as_threads(threads)
+        ready = self._ready(items, signed, threads)
+        return Matches._make(self._rows.search(self._hasher._signer, ready, least, most, threads))
 
     def clusters(self, *, threshold: float | None = None) -> list[NDArray[np.int64]]:
         """Return the groups of two or more ids that chains of matches join, in ascending order."""
-        ids, labels, _ = self._rows.clusters(self._least(threshold))
-        return group_ids(ids, labels)
+        least = self._least if threshold is None else self._places(threshold)
+        return group_ids(*self._rows.clusters(least)[:2])
 
-    def _sign(self, items: Items, signed: bool, threads: int | None) -> NDArray[np.uint32]:
+    def _ready(self, items: Items, signed: bool, threads: int | None) -> Any:
+        """Return signatures, or a list that the index signs straight into its own memory."""
         if signed:
             return np.atleast_2d(as_signatures(items, "items", (1, 2)))
-        signatures = self._hasher.sign(items, threads=threads)
-        return signatures if signatures.ndim == 2 else signatures[None]
+        if type(items) is list:
+            return items
+        is_sparse = hasattr(items, "tocsr")
+        return self._hasher.sign(items, threads=threads) if is_sparse else as_list(items)
 
-    def _least(self, threshold: float | None) -> int:
+    def _places(self, threshold: float) -> int:
         """Return the places that a match must agree in. 0.07 * 100 is 7, whatever floats say."""
-        share = self._threshold if threshold is None else _as_threshold(threshold)
+        share = _as_threshold(threshold)
         # Fewer than a band's worth is no candidate, but a collision of the buckets' 32-bit keys.
         return max(math.ceil(share * self._size - 1e-9), self._size // self._bands)
 
@@ -214,7 +248,8 @@ def group_ids(ids: NDArray[np.int64], labels: NDArray[Any]) -> list[NDArray[np.i
     lowest = np.full(labels.max() + 1, ids.max())
     np.minimum.at(lowest, labels, ids)
     order = np.lexsort((ids, lowest[labels]))
-    return np.split(ids[order], np.flatnonzero(np.diff(labels[order])) + 1)
+    ids, edges = ids[order], np.flatnonzero(np.diff(labels[order])) + 1
+    return [ids[start:end] for start, end in pairwise([0, *edges.tolist(), len(ids)])]
 
 
 def _as_threshold(value: float, positive: bool = False) -> float:
