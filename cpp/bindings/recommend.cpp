@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "bindings/common.hpp"
+#include "bindings/arrays.hpp"
+#include "kernels/factors/products.hpp"
 #include "recommend/algebra.hpp"
 #include "recommend/bpr.hpp"
 
@@ -131,6 +132,59 @@ Floats run_sampled_product(const CheckedPattern& entries, Floats left, Floats ri
   return out;
 }
 
+// Vectors at any stride, and the numbers of those wanted. Number -1 stands for `stranger`.
+class Picked {
+ public:
+  Picked(const py::array_t<float>& vectors, const Array<int32_t>& numbers, const Floats& stranger)
+      : numbers_(view(numbers)), first_(vectors.data()), stranger_(stranger.data()) {
+    require(vectors.ndim() == 2 && vectors.shape(1) == stranger.size() &&
+                (stranger.size() == 1 || vectors.strides(1) == sizeof(float)),
+            "the vectors' values must be consecutive, and as many as the stranger's");
+    stride_ = vectors.strides(0) / py::ssize_t{sizeof(float)};
+    const auto in_range = [rows = vectors.shape(0)](int32_t row) {
+      return row >= -1 && row < rows;
+    };
+    require(std::ranges::all_of(numbers_, in_range), "a row is out of range");
+  }
+
+  const float* operator[](size_t i) const {
+    return numbers_[i] < 0 ? stranger_ : first_ + numbers_[i] * stride_;
+  }
+
+ private:
+  std::span<const int32_t> numbers_;
+  const float *first_, *stranger_;
+  py::ssize_t stride_;
+};
+
+Floats run_pair_products(const py::array_t<float>& left, const Array<int32_t>& rows,
+                         const Floats& left_stranger, const py::array_t<float>& right,
+                         const Array<int32_t>& columns, const Floats& right_stranger) {
+  constexpr size_t kAhead = 8;
+  const size_t count = rows.size(), length = left_stranger.size();
+  require(columns.size() == rows.size() && right_stranger.size() == left_stranger.size(),
+          "the two sides differ in shape");
+  const Picked a(left, rows, left_stranger), b(right, columns, right_stranger);
+  Floats products = new_array<float>(rows.shape(), rows.ndim());
+  float* const out = products.mutable_data();
+  const auto multiply = SHORTLIST_DISPATCH(inner_product);
+  Release released;
+  for (size_t i = 0; i < count; ++i) {
+    for (size_t at = 0; i + kAhead < count && at < length; at += kPadding) {
+      __builtin_prefetch(a[i + kAhead] + at), __builtin_prefetch(b[i + kAhead] + at);
+    }
+    out[i] = multiply(a[i], b[i], length);
+  }
+  return products;
+}
+
+void run_normalize(Floats rows) {
+  require(rows.ndim() == 2, "rows must be 2-D");
+  const auto values = mutable_view(rows);
+  Release released;
+  SHORTLIST_DISPATCH(normalize_rows)(values, rows.shape(1));
+}
+
 void run_add_product(Floats out, const CheckedPattern& entries, Floats values, Floats dense,
                      Threads threads) {
   const Factors left = output(out), right = input(dense);
@@ -153,7 +207,11 @@ const Registration registration([](py::module_& module) {
   module.attr("MOST_CANDIDATES") = kMostCandidates;
   py::class_<CheckedPattern>(module, "Pattern")
       .def(py::init<Array<int64_t>, Array<int32_t>, size_t>(), "starts"_a, "columns"_a,
-           "column_count"_a);
+           "column_count"_a)
+      .def("__reduce__", [](const CheckedPattern& self) {
+        return py::make_tuple(py::type::of<CheckedPattern>(),
+                              py::make_tuple(self.starts, self.columns, self.column_count));
+      });
   module.def("bpr_epoch", run_bpr_epoch, "users"_a.noconvert(), "items"_a.noconvert(),
              "users_of_item"_a, "by_popularity"_a, "candidates"_a, "rate"_a, "regularization"_a,
              "seed"_a, "epoch"_a, "threads"_a);
@@ -167,6 +225,8 @@ const Registration registration([](py::module_& module) {
   module.def("sampled_product", run_sampled_product, "pattern"_a, "left"_a, "right"_a, "threads"_a);
   module.def("add_sparse_product", run_add_product, "out"_a.noconvert(), "pattern"_a, "values"_a,
              "dense"_a, "threads"_a);
+  module.def("pair_products", run_pair_products);
+  module.def("normalize_rows", run_normalize, "rows"_a.noconvert());
   module.def("factor_gram", run_gram, "out"_a.noconvert(), "matrix"_a, "threads"_a);
 });
 

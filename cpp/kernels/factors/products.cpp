@@ -1,5 +1,7 @@
 #include "kernels/factors/products.hpp"
 
+#include <cmath>
+
 #include "kernels/factors/rows.hpp"
 
 namespace shortlist::factors {
@@ -16,6 +18,29 @@ void sampled_product(Pattern pattern, Factors left, Factors right, float* out, s
       dots(left[row], right, pattern.columns.subspan(entry, count), out + entry);
       entry += count;
     }
+  }
+}
+
+template <simd::Level>
+float inner_product(const float* left, const float* right, size_t length) {
+  const size_t whole = length - length % kLanes, rest = length - whole;
+  Floats sum = simd::load_first(left + whole, rest) * simd::load_first(right + whole, rest);
+  for (size_t at = 0; at < whole; at += kLanes) sum = fma(load(left + at), load(right + at), sum);
+  return reduce_add(sum);
+}
+
+template <simd::Level level>
+void normalize_rows(std::span<float> values, size_t length) {
+  for (float* row = values.data(); row < values.data() + values.size(); row += length) {
+    if (const float square = inner_product<level>(row, row, length);
+        square > 1e-30f && square < 1e30f) {
+      const float scale = 1 / std::sqrt(square);
+      for (size_t at = 0; at < length; ++at) row[at] *= scale;
+      continue;
+    }
+    double square = 0;  // a float's would overflow, or vanish
+    for (size_t at = 0; at < length; ++at) square += double{row[at]} * row[at];
+    for (size_t at = 0; square > 0 && at < length; ++at) row[at] /= std::sqrt(square);
   }
 }
 
@@ -52,6 +77,8 @@ void add_gram(Factors matrix, float* gram, size_t begin, size_t end) {
 }
 
 SHORTLIST_INSTANTIATE(sampled_product);
+SHORTLIST_INSTANTIATE(inner_product);
+SHORTLIST_INSTANTIATE(normalize_rows);
 SHORTLIST_INSTANTIATE(add_sparse_product);
 SHORTLIST_INSTANTIATE(add_gram);
 

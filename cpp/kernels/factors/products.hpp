@@ -11,6 +11,14 @@ template <simd::Level>
 void sampled_product(Pattern pattern, Factors left, Factors right, float* out, size_t begin,
                      size_t end);
 
+// The inner product of rows of any length, padded or not.
+template <simd::Level>
+float inner_product(const float* left, const float* right, size_t length);
+
+// Scales each of the consecutive rows in `values` to length 1. Zero rows stay as they are.
+template <simd::Level>
+void normalize_rows(std::span<float> values, size_t length);
+
 // out += (the sparse matrix) dense.
 template <simd::Level>
 void add_sparse_product(Pattern pattern, const float* values, Factors dense, Factors out,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,14 @@ class BPR(FactorModel, kind="recommend.BPR"):
     def fit_triples(self, users: Any, better: Any, worse: Any, *, validation: Any = None) -> "BPR":
         """Learn from rows that each say: this user prefers item `better` to item `worse`.
 
-        No negatives are drawn, and one thread is used. The `better` items count as seen, and the
-        default regularisation is 0.02.
+        No negatives are drawn, and one thread is used. The default regularisation is 0.02.
+
+        Parameters
+        ----------
+        users, better, worse : array_like of ids
+            The `better` items count as seen.
+        validation : optional
+            As for `fit`.
         """
         wins, losses = Interactions(users, better), Interactions(users, worse)
         if len(wins) == 0:
@@ -164,7 +171,7 @@ class BPR(FactorModel, kind="recommend.BPR"):
             factors,
             self._item_factors,
             pattern(histories),
-            pattern(self._catalog.feedback) if self.negatives == "popularity" else None,
+            self._pool if self.negatives == "popularity" else None,
             self.candidates_,
             np.linspace(self.learning_rate, 0, _FOLD_IN_EPOCHS, endpoint=False, dtype=np.float32),
             self.regularization_,
@@ -172,6 +179,11 @@ class BPR(FactorModel, kind="recommend.BPR"):
             threads,
         )
         return self._with_bias(factors, 1)
+
+    @cached_property
+    def _pool(self) -> _native.Pattern:
+        """What negatives by popularity are drawn from. Checking it reads the whole log."""
+        return pattern(self._catalog.feedback)
 
     def _make_vectors(self) -> tuple[Factors, Factors]:
         log_popularity = np.log(np.maximum(self._catalog.popularity, 0.5))

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from shortlist._files import Arrays
 from shortlist._ids import IdMap, Rows
+from shortlist._queries import offsets_of
 from shortlist.recommend._factors import pattern
 from shortlist.recommend._log import Interactions
 
@@ -36,12 +37,12 @@ def only(matrix: Matrix, kept: NDArray[np.bool_]) -> Matrix:
     """Return the matrix with just the entries that `kept` marks."""
     if kept.all():
         return matrix
-    starts = np.concatenate([[0], kept.cumsum()])[matrix.indptr]
+    starts = offsets_of(kept)[matrix.indptr]
     return sparse.csr_array((matrix.data[kept], matrix.indices[kept], starts), matrix.shape)
 
 
 def row_of_entries(starts: NDArray[Any]) -> Rows:
-    return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+    return np.arange(len(starts) - 1, dtype=np.int32).repeat(starts[1:] - starts[:-1])
 
 
 @dataclass(frozen=True, eq=False)

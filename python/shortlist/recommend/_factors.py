@@ -39,17 +39,14 @@ def pattern(matrix: Any) -> _native.Pattern:
     return _native.Pattern(matrix.indptr.astype(np.int64, copy=False), columns, matrix.shape[1])
 
 
-def unit_rows(vectors: NDArray[Any]) -> NDArray[Any]:
-    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.where(norms > 0, norms, 1)
-
-
 def pair_products(
-    left: NDArray[Any], rows: NDArray[Any], right: NDArray[Any], columns: NDArray[Any]
+    left: NDArray[Any],
+    rows: NDArray[Any],
+    right: NDArray[Any],
+    columns: NDArray[Any],
+    strangers: tuple[Factors, Factors] | None = None,
 ) -> NDArray[np.float32]:
-    """Return ``left[row] @ right[column]`` for each pair, gathering a block at a time."""
-    products = np.empty(len(rows), np.float32)
-    for first in range(0, len(rows), 2048):
-        block = slice(first, first + 2048)
-        products[block] = np.einsum("ij,ij->i", left[rows[block]], right[columns[block]])
-    return products
+    """Return ``left[row] @ right[column]`` for each pair. Row -1 is zeros, or its stranger."""
+    first, second = strangers or 2 * (np.zeros(left.shape[1], np.float32),)
+    rows, columns = np.asarray(rows, np.int32), np.asarray(columns, np.int32)
+    return _native.pair_products(left, rows, first, right, columns, second)

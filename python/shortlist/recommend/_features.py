@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist import _native
 from shortlist._files import Arrays
 from shortlist._ids import UNKNOWN
-from shortlist._queries import offsets_of
 from shortlist.recommend._catalog import row_of_entries
-from shortlist.recommend._factors import pair_products, unit_rows
-from shortlist.recommend._log import Interactions
+from shortlist.recommend._factors import pair_products
+from shortlist.recommend._log import Interactions, by_user_and_time
 from shortlist.recommend._request import Request
 from shortlist.recommend._serving import Top
 from shortlist.recommend._vectors import VectorRecommender
@@ -44,8 +44,7 @@ class Timeline:
         items = model._catalog.items.rows(log.items, "items")
         _, instant, counts = np.unique(log.times, return_inverse=True, return_counts=True)
         moments = (counts.cumsum() - 1)[instant]
-        order = np.lexsort((moments, users))
-        starts = offsets_of(np.bincount(users))
+        order, starts = by_user_and_time(users, log.times)
         events = np.sort(items.astype(np.int64) * len(log) + moments)
         return cls(_newest(starts, items[order]), moments[order[starts[1:] - 1]], events)
 
@@ -158,7 +157,9 @@ class Features:
     @cached_property
     def _directions(self) -> NDArray[np.float32]:
         """The items' unit vectors, and then zeros for row -1."""
-        return np.pad(unit_rows(self.model._traits()), [(0, 1), (0, 0)])
+        directions = np.ascontiguousarray(np.pad(self.model._traits(), [(0, 1), (0, 0)]))
+        _native.normalize_rows(directions)
+        return directions
 
     @cached_property
     def _first_moments(self) -> NDArray[np.int64]:

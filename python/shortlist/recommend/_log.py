@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from shortlist._arrays import as_floats, as_numbers, require_finite, require_ndim
-from shortlist._ids import as_ids
+from shortlist._ids import Rows, as_ids
+from shortlist._queries import offsets_of
+from shortlist._topk import topk
 
 # What a table may call each column, in order of preference. Case, spacing and a final "id" aside.
 COLUMN_NAMES = {
@@ -65,7 +67,15 @@ class Interactions:
 
     def __getitem__(self, rows: Any) -> "Interactions":
         """Select rows by a mask, a slice or their numbers."""
-        return Interactions(**{name: column[rows] for name, column in self._given().items()})
+        if getattr(rows, "dtype", None) == np.dtype(bool) and rows.shape == self.users.shape:
+            rows = np.flatnonzero(rows)  # a mask is slow to apply, so it is read only once
+        part = Interactions.__new__(Interactions)  # rows of checked columns need no check
+        for name in COLUMN_NAMES:
+            column = getattr(self, name)
+            setattr(part, name, None if column is None else column[rows])
+        if getattr(part.users, "ndim", 0) != 1:
+            raise TypeError(f"select rows by a mask, a slice or a list of numbers, not {rows!r}")
+        return part
 
     def __repr__(self) -> str:
         return f"<Interactions: {len(self):,} rows of {', '.join(self._given())}>"
@@ -87,8 +97,21 @@ def as_times(times: Any, name: str) -> NDArray[Any]:
     if array.dtype.kind == "M" or hasattr(first, "year") or is_written_date:
         dates = np.asarray(times, "datetime64[us]")
         return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    if isinstance(first, str) and array.dtype.kind != "O":
+        raise ValueError(f"{name} must be numbers or dates, such as '2024-05-31', not {first!r}")
     array = as_numbers(array, name)
     return array if array.dtype.kind in "iu" else array.astype(np.float64, copy=False)
+
+
+def by_user_and_time(
+    users: Rows, times: NDArray[Any] | None
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return a log's rows by user and then by time, and where each user's start. Ties stay put."""
+    count = len(users)
+    by_time = np.arange(count) if times is None else topk(times, count, largest=False)
+    # Distinct keys make the default sort stable, and it is many times as quick as lexsort.
+    keys = np.sort(users[by_time].astype(np.int64) << 32 | np.arange(count))
+    return by_time[keys & 0xFFFFFFFF], offsets_of(np.bincount(users))
 
 
 def find_column(names: Iterable[Any], role: str) -> int | None:
@@ -101,10 +124,6 @@ def find_column(names: Iterable[Any], role: str) -> int | None:
     return None
 
 
-def is_sparse(data: Any) -> bool:
-    return sparse.issparse(data)
-
-
 def is_table(data: Any) -> bool:
     return hasattr(data, "columns") and not isinstance(data, np.ndarray)
 
@@ -114,7 +133,7 @@ def _columns(data: Any) -> tuple[Any, ...]:
         return data.users, data.items, data.values, data.times
     if isinstance(data, tuple) and 2 <= len(data) <= 4:
         return (*data, None, None)[:4]
-    if is_sparse(data):
+    if hasattr(data, "tocoo"):
         require_ndim(data, "the sparse matrix", 2)
         # In floats, so that repeated entries of a narrow or boolean type add up.
         entries = data.tocoo(copy=False)

@@ -112,11 +112,6 @@ class Recommender(Saved):
         Fixes the model, at any number of threads.
     threads : int, optional
         At most this many; all CPUs by default.
-
-    Attributes
-    ----------
-    user_ids_, item_ids_ : ndarray
-        The ids seen in training, sorted.
     """
 
     seed: int = 0
@@ -183,6 +178,10 @@ class Recommender(Saved):
             Score every item, even if the catalogue is served through an approximate index.
         threads : int, optional
             The model's own by default.
+
+        Returns
+        -------
+        Recommendations
         """
         k = as_count(k, "k")
         request = Request.parse(
@@ -203,7 +202,16 @@ class Recommender(Saved):
     ) -> Recommendations:
         """Return the `k` other items nearest to each of `items`, by the cosine of their factors.
 
-        `allow` and `exclude` are as in `recommend`. An unknown item is a KeyError.
+        Parameters
+        ----------
+        items : id or array_like of ids
+            An unknown one is a KeyError.
+        k, allow, exclude
+            As for `recommend`.
+
+        Returns
+        -------
+        Recommendations
         """
         k, known = as_count(k, "k"), self._catalog.items
         rows = known.known_rows(items, "items")
@@ -249,10 +257,12 @@ class Recommender(Saved):
 
     @property
     def user_ids_(self) -> NDArray[Any]:
+        """The users seen in training, sorted."""
         return self._catalog.users.ids
 
     @property
     def item_ids_(self) -> NDArray[Any]:
+        """The items seen in training, sorted."""
         return self._catalog.items.ids
 
     @cached_property
@@ -286,7 +296,7 @@ class Recommender(Saved):
 
     def _rank(self, request: Request, k: int) -> Top:
         warm = request.liked.lengths > 0
-        if warm.all():
+        if np.count_nonzero(warm) == len(warm):
             return self._top(request, k)
         top = Top.empty(len(warm), k)
         if warm.any():

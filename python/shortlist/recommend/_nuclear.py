@@ -50,11 +50,6 @@ class NuclearNorm(RatingModel, kind="recommend.NuclearNorm"):
         With validation data, stop after so many checks without a better RMSE, 10 steps apart.
     index, recall, seed, threads
         See `VectorRecommender`.
-
-    Attributes
-    ----------
-    singular_values_ : ndarray
-        Those that the threshold left above 0, largest first.
     """
 
     epochs: int = 300
@@ -68,6 +63,7 @@ class NuclearNorm(RatingModel, kind="recommend.NuclearNorm"):
 
     @property
     def singular_values_(self) -> NDArray[np.float32]:
+        """Those that the threshold left above 0, largest first."""
         values = np.square(self._traits()).sum(axis=0)
         return values[values > 0]
 

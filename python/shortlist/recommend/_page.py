@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,19 @@ from numpy.typing import NDArray
 
 from shortlist.recommend._serving import Recommendations
 
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
 
 class Row(NamedTuple):
-    """One row of a page: a category, and its items with their scores, best first."""
+    """One row of a page.
+
+    Attributes
+    ----------
+    category
+        As the caller named it.
+    ids, scores : ndarray
+        Its items, best first.
+    """
 
     category: Any
     ids: NDArray[Any]
@@ -26,26 +37,27 @@ def lay_out(ranked: Recommendations, categories: Mapping[Any, Any], rows: int, k
     """
     members: dict[Any, list[int]] = defaultdict(list)
     ids = ranked.ids[: int(ranked.counts)].tolist()
-    for rank, item in enumerate(ids):
-        own: Any = categories.get(item)
-        many = isinstance(own, list | tuple | set | frozenset | np.ndarray)
-        for category in sorted(set(own), key=str) if many else [own]:
+    for rank, own in enumerate(map(categories.get, ids)):
+        for category in sorted(set(own), key=str) if isinstance(own, _COLLECTIONS) else (own,):
             if category is not None and category == category:  # a table's gap is NaN
                 members[category].append(rank)
     if ids and not members:
         raise ValueError(f"categories has none of the recommended items, such as {ids[0]!r}")
-    discount = 1 / np.log2(2 + np.arange(len(ids)))
+    discounts = (1 / np.log2(2 + np.arange(len(ids)))).tolist()
 
-    def worth(category: Any) -> float:
-        ranks = members[category][:k]
-        return float(discount[ranks] @ discount[: len(ranks)])
+    def worth(ranks: list[int]) -> float:
+        return sum(map(mul, map(discounts.__getitem__, ranks[:k]), discounts))
 
+    worths = {category: worth(ranks) for category, ranks in members.items()}
     page: list[Row] = []
     while members and len(page) < rows:
-        best = max(members, key=worth)
+        best = max(members, key=worths.__getitem__)
         shown = members.pop(best)[:k]
-        page.append(Row(best, ranked.ids[shown], ranked.scores[shown]))
+        page.append(Row(best, ranked.ids.take(shown), ranked.scores.take(shown)))
         taken = set(shown)
-        free = {name: [at for at in ranks if at not in taken] for name, ranks in members.items()}
-        members = {name: ranks for name, ranks in free.items() if ranks}
+        for category in [name for name, ranks in members.items() if not taken.isdisjoint(ranks)]:
+            members[category] = [rank for rank in members[category] if rank not in taken]
+            worths[category] = worth(members[category])
+            if not members[category]:
+                del members[category]
     return page

@@ -75,7 +75,14 @@ class Pipeline(Recommender, TwoStages, kind="recommend.Pipeline"):
     def report(self, test: Any, k: int = 10, **options: Any) -> Report:
         """Serve the users in `test`, and measure each stage's quality and time.
 
-        The arguments are those of `evaluate`, but an approximate index is used as in serving.
+        Parameters
+        ----------
+        test, k, **options
+            As for `evaluate`, but an approximate index is used as in serving.
+
+        Returns
+        -------
+        Report
         """
         truth, k = Truth.of(test), as_count(k, "k")
         request = Request.parse(
@@ -83,9 +90,8 @@ class Pipeline(Recommender, TwoStages, kind="recommend.Pipeline"):
         )
         depth = max(self.candidates, k)
         retrieve = _first_stage(self._features, request, depth)
-        retrieve(np.arange(1))[
-            1
-        ]()  # builds the index and tables, which is no part of a query's time
+        describe_one = retrieve(np.arange(1))[1]
+        describe_one()  # builds the index and tables, which is no part of a query's time
         outcome = self._run(
             retrieve, len(truth.users), depth, k, request.threads, keep_retrieved=True
         )

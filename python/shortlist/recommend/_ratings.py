@@ -6,6 +6,7 @@ product adds both biases, and one least-squares solver learns them with the fact
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ from numpy.typing import NDArray
 
 from shortlist import _native
 from shortlist._arrays import as_real
-from shortlist._ids import UNKNOWN, Rows
+from shortlist._ids import Rows
 from shortlist.recommend._catalog import Matrix
-from shortlist.recommend._factors import Factors, pattern, randomize, zeros
+from shortlist.recommend._factors import Factors, pair_products, pattern, randomize, zeros
 from shortlist.recommend._log import Interactions
 from shortlist.recommend._request import Request
 from shortlist.recommend._serving import Top
@@ -68,11 +69,17 @@ class RatingModel(FactorModel):
     def predict(self, users: Any, items: Any, *, clip: bool = True) -> NDArray[np.float32]:
         """Return the rating that each user would give each item. Either may be one id.
 
-        What is unknown of a user or an item unseen in training is taken as average. With `clip`,
-        predictions stay within the range of the training ratings.
+        Parameters
+        ----------
+        users, items : id or array_like of ids
+            What is unknown of one that was unseen in training is taken as average.
+        clip : bool
+            Keep predictions within the range of the training ratings.
         """
         ratings = super().predict(users, items)
-        return np.clip(ratings, self.lowest_, self.highest_) if clip else ratings
+        if clip and (ratings.ndim or not self.lowest_ <= ratings <= self.highest_):
+            return ratings.clip(np.float32(self.lowest_), np.float32(self.highest_))
+        return ratings
 
     def rmse(self, users: Any, items: Any = None, ratings: Any = None) -> float:
         """Return the root mean squared error on held-out ratings, in any form that `fit` takes."""
@@ -166,13 +173,16 @@ class RatingModel(FactorModel):
         return Top(rows, scores + np.float32(self.mean_))
 
     def _score_pairs(self, rows: Rows, columns: Rows) -> NDArray[np.float32]:
-        scores = super()._score_pairs(rows, columns)
+        users, items = self._vectors
+        return pair_products(users, rows, items, columns, self._strangers) + np.float32(self.mean_)
+
+    @cached_property
+    def _strangers(self) -> tuple[Factors, Factors]:
+        """The vectors of an unknown user and item, which still pick up the other's bias."""
+        user, item = np.zeros((2, self._width), np.float32)
         if self.biases:
-            only_user = (rows != UNKNOWN) & (columns == UNKNOWN)
-            only_item = (rows == UNKNOWN) & (columns != UNKNOWN)
-            scores[only_user] = self._user_factors[rows[only_user], USER_BIAS]
-            scores[only_item] = self._item_factors[columns[only_item], ITEM_BIAS]
-        return scores + np.float32(self.mean_)
+            user[ITEM_BIAS] = item[USER_BIAS] = 1
+        return user, item
 
 
 @dataclass(kw_only=True, eq=False)

@@ -10,9 +10,10 @@ from scipy import sparse
 from shortlist._arrays import as_floats, require_finite, require_ndim
 from shortlist._ids import UNKNOWN, IdMap, Rows, as_ids
 from shortlist._queries import offsets_of
+from shortlist.index._filters import IdLists
 from shortlist.metrics._id_lists import as_lists, is_collection
-from shortlist.recommend._catalog import Catalog, Matrix, row_of_entries, to_matrix
-from shortlist.recommend._log import Interactions, is_sparse, is_table
+from shortlist.recommend._catalog import Catalog, Matrix
+from shortlist.recommend._log import Interactions, by_user_and_time, is_table
 
 
 class Lists(NamedTuple):
@@ -37,14 +38,19 @@ class Lists(NamedTuple):
         parts: Any = self.values, self.items, self.starts
         return sparse.csr_array(parts, (len(self.starts) - 1, columns))
 
-    def marks(self, columns: int) -> Matrix:
-        return self._replace(values=np.ones(len(self.items), bool)).to_matrix(columns)
+    def joined(self, other: "Lists") -> "Lists":
+        """Return each list followed by its counterpart in `other`, without values."""
+        if len(self.starts) == 2:
+            items = np.concatenate([self.items, other.items])
+        else:
+            items = np.insert(self.items, np.repeat(self.starts[1:], other.lengths), other.items)
+        return Lists(np.add(self.starts, other.starts, dtype=np.int64), items, None)
 
     def take(self, rows: NDArray[Any]) -> "Lists":
         """Return the lists of `rows`; an empty one for row -1."""
         if len(rows) == 1 and (row := rows.item()) != UNKNOWN:
-            ends = self.starts[row : row + 2]
-            return self._entries(ends - ends[0], slice(*ends.tolist()))
+            first, last = self.starts.item(row), self.starts.item(row + 1)
+            return self._entries(np.array((0, last - first)), slice(first, last))
         firsts = self.starts[rows]
         lengths = np.where(rows == UNKNOWN, 0, self.starts[rows + 1] - firsts)
         starts = offsets_of(lengths)
@@ -53,7 +59,9 @@ class Lists(NamedTuple):
         )
 
     def only(self, kept: NDArray[np.bool_]) -> "Lists":
-        return self if kept.all() else self._entries(offsets_of(kept)[self.starts], kept)
+        if np.count_nonzero(kept) == len(kept):
+            return self
+        return self._entries(offsets_of(kept)[self.starts], kept)
 
     def _entries(self, starts: NDArray[np.int64], which: Any) -> "Lists":
         return Lists(starts, self.items[which], None if self.values is None else self.values[which])
@@ -69,12 +77,14 @@ class Filters(NamedTuple):
     def parse(
         cls, items: IdMap, count: int, allow: Any, exclude: Any, left_out: Lists | None
     ) -> "Filters":
+        if allow is None and exclude is None:
+            return cls(None, left_out)
         allowed = _filter(items, count, allow, "allow")
         excluded = _filter(items, count, exclude, "exclude")
+        if excluded is not None and count == 1 and not isinstance(excluded, Lists):
+            excluded = Lists(np.array((0, len(excluded))), excluded, None)
         if isinstance(excluded, Lists):
-            if left_out is not None:
-                excluded = Lists.of_matrix(excluded.marks(len(items)) + left_out.marks(len(items)))
-            return cls(allowed, excluded)
+            return cls(allowed, excluded if left_out is None else left_out.joined(excluded))
         if excluded is not None:
             # Repeating it in every user's list would take users x items of memory.
             kept = np.ones(len(items), bool)
@@ -88,13 +98,8 @@ class Filters(NamedTuple):
     def take(self, queries: NDArray[Any]) -> "Filters":
         return Filters(*(part.take(queries) if isinstance(part, Lists) else part for part in self))
 
-    def for_index(self, items: int) -> dict[str, Any]:
-        def convert(part: Any) -> Any:
-            if not isinstance(part, Lists):
-                return part
-            return part.items[None] if len(part.starts) == 2 else part.marks(items)
-
-        return {"allow": convert(self.allow), "exclude": convert(self.exclude)}
+    def for_index(self) -> list[Any]:
+        return [IdLists(f.items, f.starts) if isinstance(f, Lists) else f for f in self]
 
 
 class Request(NamedTuple):
@@ -128,8 +133,9 @@ class Request(NamedTuple):
         seen = Lists.of_matrix(catalog.seen).take(rows)
         added = None if history is None else _history(catalog, ids, history)
         if added is not None:
-            seen = Lists.of_matrix(as_matrix(catalog, seen, added))
-        liked = seen if catalog.explicit else seen.only(seen.values > 0)
+            seen = merged(catalog, seen, added)
+        all_liked = catalog.explicit or (added is None and catalog.feedback is catalog.seen)
+        liked = seen if all_liked else seen.only(seen.values > 0)
         left_out = seen if exclude_seen else None
         filters = Filters.parse(catalog.items, len(ids), allow, exclude, left_out)
         return cls(ids, rows, liked, added, filters, exact, threads)
@@ -149,7 +155,7 @@ class Request(NamedTuple):
 
 def _is_flat(ids: Any) -> bool:
     """Tell one collection of ids from a collection for each user."""
-    return not is_sparse(ids) and not (len(ids) and is_collection(next(iter(ids))))
+    return not sparse.issparse(ids) and not (len(ids) and is_collection(next(iter(ids))))
 
 
 def _per_user(items: IdMap, count: int, lists: Any, name: str) -> Lists:
@@ -162,13 +168,13 @@ def _per_user(items: IdMap, count: int, lists: Any, name: str) -> Lists:
         require_finite(values, name)
     parsed = Lists(starts, items.rows(ids, name), values)
     kept = parsed.items != UNKNOWN
-    return parsed.only(kept & (values != 0) if is_sparse(lists) else kept)
+    return parsed.only(kept & (values != 0) if sparse.issparse(lists) else kept)
 
 
 def _filter(items: IdMap, count: int, ids: Any, name: str) -> Any:
     if ids is None:
         return None
-    if not (is_sparse(ids) or is_collection(ids)) or isinstance(ids, Mapping):
+    if not (sparse.issparse(ids) or is_collection(ids)) or isinstance(ids, Mapping):
         raise TypeError(f"{name} must be a collection of ids, or one for each query, not {ids!r}")
     if _is_flat(ids):
         rows = items.rows(ids, name)
@@ -176,17 +182,22 @@ def _filter(items: IdMap, count: int, ids: Any, name: str) -> Any:
     return _per_user(items, count, ids, name)
 
 
-def as_matrix(catalog: Catalog, *histories: Lists) -> Matrix:
-    """Merge histories of the same users."""
-    entries = [(row_of_entries(each.starts), each.items, each.values) for each in histories]
-    owners, items, values = map(np.concatenate, zip(*entries, strict=True))
-    shape = len(histories[0].lengths), len(catalog.items)
-    return to_matrix(owners, items, values, shape, average=catalog.explicit)
+def merged(catalog: Catalog, *histories: Lists) -> Lists:
+    """Merge histories of the same users as a log's rows are: in order, and each item once."""
+    # SciPy would do this too, but its checks take longer than serving a user.
+    width = len(catalog.items)
+    firsts = np.arange(len(histories[0].starts)) * width
+    keys = np.concatenate([firsts[:-1].repeat(each.lengths) + each.items for each in histories])
+    pairs, rows = np.unique(keys, return_inverse=True)
+    totals = np.bincount(rows, np.concatenate([each.values for each in histories]))
+    values = totals / np.bincount(rows) if catalog.explicit else totals
+    items = (pairs % width).astype(np.int32)
+    return Lists(pairs.searchsorted(firsts), items, as_floats(values, "history", ndim=1))
 
 
 def parse_history(catalog: Catalog, count: int, lists: Any) -> Lists:
     """Parse a history for each of `count` users."""
-    if not is_sparse(lists) and not all(map(is_collection, lists)):
+    if not sparse.issparse(lists) and not all(map(is_collection, lists)):
         raise TypeError("history must hold a collection of items for each user")
     return _with_values(catalog, _per_user(catalog.items, count, lists, "history"))
 
@@ -194,7 +205,7 @@ def parse_history(catalog: Catalog, count: int, lists: Any) -> Lists:
 def _history(catalog: Catalog, users: NDArray[Any], history: Any) -> Lists:
     if isinstance(history, Interactions) or is_table(history):
         return _with_values(catalog, _from_log(catalog.items, users, Interactions(history)))
-    if not (is_sparse(history) or is_collection(history)):
+    if not (sparse.issparse(history) or is_collection(history)):
         raise TypeError(f"history must hold a collection of items for each user, not {history!r}")
     if isinstance(history, Mapping) and all(map(is_collection, history.values())):
         history = [history.get(user, ()) for user in users.tolist()]
@@ -213,8 +224,7 @@ def _with_values(catalog: Catalog, lists: Lists) -> Lists:
 
 def _from_log(items: IdMap, users: NDArray[Any], log: Interactions) -> Lists:
     owners, rows = IdMap.factorize(log.users, "history's users")
-    order = np.lexsort((rows,) if log.times is None else (log.times, rows))
-    starts = offsets_of(np.bincount(rows))
+    order, starts = by_user_and_time(rows, log.times)
     lists = Lists(starts, items.rows(log.items, "history's items"), log.values)._entries(
         starts, order
     )

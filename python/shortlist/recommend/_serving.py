@@ -13,6 +13,7 @@ from shortlist.recommend._request import Filters
 
 INDEXES: dict[str, Any] = {"exact": ExactIndex, "learned": Index, "lsh": LSHIndex}
 LARGEST_EXACT_CATALOG = 100_000
+_ZERO, _ONE = np.zeros((), np.float32), np.ones((), np.float32)
 State = tuple[dict[str, Any], dict[str, NDArray[Any]]]
 
 
@@ -54,8 +55,10 @@ class Top(NamedTuple):
 
     def named(self, items: IdMap | None, *, single: bool = False) -> Recommendations:
         ids = self.rows if items is None else items.take(self.rows)
-        parts: tuple[Any, ...] = ids, self.scores, (self.rows >= 0).sum(axis=1)
-        return Recommendations(*(part[0] if single else part for part in parts))
+        if single:
+            counts: Any = np.int64(np.count_nonzero(self.rows + 1))
+            return Recommendations(ids[0], self.scores[0], counts)
+        return Recommendations(ids, self.scores, (self.rows >= 0).sum(axis=1))
 
 
 def as_recall(value: Any) -> float:
@@ -87,8 +90,9 @@ def build_index(
 
 def search(index: Any, queries: Any, k: int, filters: Filters, **options: Any) -> Top:
     """Search, and turn distances into scores: the inner product, cosine or negated distance."""
-    rows, distances = index.search(queries, k, **filters.for_index(len(index)), **options)
-    return Top(rows, (1 if index.metric == "cosine" else 0) - distances)
+    allow, exclude = filters.for_index()
+    rows, scores = index.search(queries, k, allow=allow, exclude=exclude, **options)
+    return Top(rows, np.subtract(_ONE if index.metric == "cosine" else _ZERO, scores, scores))
 
 
 def index_state(index: Any) -> State:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from shortlist._arrays import as_count, as_real
 from shortlist._ids import IdMap
-from shortlist.recommend._log import Interactions, as_times
+from shortlist.recommend._log import Interactions, as_times, by_user_and_time
 
 Split = tuple[Interactions, Interactions]
 
@@ -23,6 +23,10 @@ def random_split(data: Any, *, test: float = 0.2, seed: int = 0) -> Split:
     test : float
         The share to hold out.
     seed : int
+
+    Returns
+    -------
+    train, test : Interactions
     """
     log, share = Interactions(data), _as_share(test)
     order = _shuffled_pairs(log, as_count(seed, "seed", least=0))
@@ -32,7 +36,15 @@ def random_split(data: Any, *, test: float = 0.2, seed: int = 0) -> Split:
 def leave_last_out(data: Any, *, count: int = 1) -> Split:
     """Hold out each user's last `count` rows, but never the user's first.
 
-    Rows are ordered by time. Ties, and a log without times, keep the order of the rows.
+    Parameters
+    ----------
+    data : Interactions, DataFrame, sparse matrix or tuple of columns
+        Rows are ordered by time. Ties, and a log without times, keep the order of the rows.
+    count : int
+
+    Returns
+    -------
+    train, test : Interactions
     """
     log = Interactions(data)
     position, length = positions_in_history(log, log.times)
@@ -53,6 +65,10 @@ def time_split(data: Any, *, test: float = 0.2, at: Any = None, per_user: bool =
     per_user : bool
         Hold out the latest share of each user's rows. Then every test user has a history, but the
         training data of one user may be later than the test data of another.
+
+    Returns
+    -------
+    train, test : Interactions
     """
     log, share = Interactions(data), _as_share(test)
     if log.times is None:
@@ -82,10 +98,10 @@ def positions_in_history(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return each row's position among its user's rows, and how many rows that user has."""
     users = IdMap.factorize(log.users, "users")[1]
-    order = np.lexsort((users,) if times is None else (times, users))
-    lengths = np.bincount(users)
+    order, starts = by_user_and_time(users, times)
+    lengths = np.diff(starts)
     position = np.empty(len(log), np.int64)
-    position[order] = np.arange(len(log)) - np.repeat(lengths.cumsum() - lengths, lengths)
+    position[order] = np.arange(len(log)) - np.repeat(starts[:-1], lengths)
     return position, lengths[users]
 
 
@@ -103,10 +119,8 @@ def _latest(times: NDArray[Any], share: float) -> NDArray[np.bool_]:
 
 def _shuffled_pairs(log: Interactions, seed: int) -> NDArray[np.int64]:
     """Number the distinct pairs at random, whatever the order of the rows; return each row's."""
-    users, (items, columns) = (
-        IdMap.factorize(log.users, "users")[1],
-        IdMap.factorize(log.items, "items"),
-    )
+    users = IdMap.factorize(log.users, "users")[1]
+    items, columns = IdMap.factorize(log.items, "items")
     distinct, pairs = np.unique(users.astype(np.int64) * len(items) + columns, return_inverse=True)
     return np.random.default_rng(seed).permutation(len(distinct))[pairs]
 

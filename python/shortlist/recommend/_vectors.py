@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from shortlist._arrays import require_choice, require_ndim
 from shortlist._files import Arrays
-from shortlist._ids import UNKNOWN, Rows
+from shortlist._ids import Rows
 from shortlist.recommend import _serving
 from shortlist.recommend._catalog import Matrix
 from shortlist.recommend._factors import Factors, pair_products
 from shortlist.recommend._model import Recommender
-from shortlist.recommend._request import Filters, Request, as_matrix, parse_history
+from shortlist.recommend._request import Filters, Request, merged, parse_history
 from shortlist.recommend._serving import State, Top
 
 _TUNING_QUERIES = 1000
@@ -34,11 +34,6 @@ class VectorRecommender(Recommender):
         The share of the exact results that an approximate index aims to return.
     seed, threads
         See `Recommender`.
-
-    Attributes
-    ----------
-    user_vectors_, item_vectors_ : ndarray
-        A row for each of `user_ids_` and `item_ids_`.
     """
 
     index: str = "auto"
@@ -52,16 +47,20 @@ class VectorRecommender(Recommender):
     def predict(self, users: Any, items: Any) -> NDArray[np.float32]:
         """Return the score of each (user, item) pair. Either may be one id for all pairs.
 
-        A user or an item unseen in training has zero factors.
+        Parameters
+        ----------
+        users, items : id or array_like of ids
+            One that was unseen in training has zero factors.
         """
         rows = self._catalog.users.rows(users, "users")
         columns = self._catalog.items.rows(items, "items")
-        require_ndim(rows, "users", (0, 1))
-        require_ndim(columns, "items", (0, 1))
-        if rows.ndim and columns.ndim and len(rows) != len(columns):
-            raise ValueError(f"users has {len(rows)} rows, but items has {len(columns)}")
-        rows, columns = np.broadcast_arrays(rows, columns)
-        return self._score_pairs(rows.reshape(-1), columns.reshape(-1)).reshape(rows.shape)[()]
+        if rows.shape != columns.shape or rows.ndim > 1:
+            require_ndim(rows, "users", (0, 1))
+            require_ndim(columns, "items", (0, 1))
+            if rows.ndim and columns.ndim:
+                raise ValueError(f"users has {len(rows)} rows, but items has {len(columns)}")
+            rows, columns = np.broadcast_arrays(rows, columns)
+        return self._score_pairs(rows, columns)[()]
 
     def fold_in(self, history: Any) -> Factors:
         """Return vectors for new users, fitted to the item vectors as they stand.
@@ -72,17 +71,25 @@ class VectorRecommender(Recommender):
         ----------
         history : list or sparse matrix
             For each user, a list of items or an ``{item: value}``.
+
+        Returns
+        -------
+        ndarray
+            Rows like those of `user_vectors_`.
         """
         count = history.shape[0] if hasattr(history, "shape") else len(history)
-        seen = as_matrix(self._catalog, parse_history(self._catalog, count, history))
+        lists = merged(self._catalog, parse_history(self._catalog, count, history))
+        seen = lists.to_matrix(len(self._catalog.items))
         return self._fold_in(self._catalog.informative(seen), self.threads)
 
     @property
     def user_vectors_(self) -> Factors:
+        """A row for each of `user_ids_`."""
         return self._vectors[0]
 
     @property
     def item_vectors_(self) -> Factors:
+        """A row for each of `item_ids_`."""
         return self._vectors[1]
 
     @abstractmethod
@@ -99,7 +106,10 @@ class VectorRecommender(Recommender):
     @cached_property
     def _vectors(self) -> tuple[Factors, Factors]:
         self._require_fitted()
-        users, items = (vectors.view() for vectors in self._make_vectors())
+        users, items = (
+            vectors.view() if vectors.strides[1] == 4 else vectors.astype(np.float32, "C")
+            for vectors in self._make_vectors()
+        )
         users.flags.writeable = items.flags.writeable = False  # the indexes hold copies
         return users, items
 
@@ -153,9 +163,8 @@ class VectorRecommender(Recommender):
         )
 
     def _score_pairs(self, rows: Rows, columns: Rows) -> NDArray[np.float32]:
-        scores = pair_products(self.user_vectors_, rows, self.item_vectors_, columns)
-        scores[(rows == UNKNOWN) | (columns == UNKNOWN)] = 0
-        return scores
+        users, items = self._vectors
+        return pair_products(users, rows, items, columns)
 
     def _index_state(self) -> State:
         """Return what to store of the index: nothing of an exact one, which is quickly made."""
