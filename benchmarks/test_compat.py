@@ -144,7 +144,9 @@ CALLS = {
     "idmap: replace one": replace_one,
     "ivf: replace one": replace_one,
     "ivf: serialize": lambda s: s.lib.deserialize_index(s.lib.serialize_index(s.index)),
-    "hnswlib: filter": lambda s: s.index.knn_query(s.queries[0], K, 1, lambda label: label % 4 == 0),
+    "hnswlib: filter": lambda s: s.index.knn_query(
+        s.queries[0], K, 1, lambda label: label % 4 == 0
+    ),
     "hnswlib: replace one": lambda s: s.index.add_items(s.rows[:1], [0]),
     "hnswlib: mark and unmark": lambda s: (s.index.mark_deleted(5), s.index.unmark_deleted(5)),
     "hnswlib: get_items": lambda s: s.index.get_items(range(100)),

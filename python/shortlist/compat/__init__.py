@@ -10,6 +10,7 @@ import importlib
 import sys
 from typing import Any
 
+from shortlist._arrays import require_choice
 from shortlist.compat._common import UnsupportedError
 from shortlist.compat._convert import from_annoy, from_faiss, from_hnswlib
 
@@ -30,8 +31,7 @@ def install(name: str) -> None:
     RuntimeError
         If the original is imported already, since whatever imported it would go on using it.
     """
-    if name not in _LIBRARIES:
-        raise ValueError(f"name must be 'faiss', 'hnswlib' or 'annoy', not {name!r}")
+    require_choice(name, "name", _LIBRARIES)
     adapter = importlib.import_module(f"{__name__}.{name}")
     if sys.modules.get(name) not in (None, adapter):
         raise RuntimeError(

@@ -5,7 +5,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist import _files
+from shortlist import _files, _native
+from shortlist._arrays import as_floats
 from shortlist.index import BaseIndex
 from shortlist.index._kinds import KINDS
 
@@ -40,9 +41,10 @@ def as_threads(count: int) -> int | None:
 
 def normalize(rows: NDArray[np.float32]) -> None:
     """Scale each row to length 1, in place. Zero rows stay as they are."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
-    lengths[lengths == 0] = 1
-    rows /= lengths[:, None]
+    plain = as_floats(rows, "x", ndim=2)
+    _native.normalize_rows(plain)
+    if plain is not rows:
+        rows[:] = plain
 
 
 def pack(index: BaseIndex, settings: dict[str, Any], **arrays: NDArray[Any]) -> State:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist._arrays import require_choice
 from shortlist.compat._common import unsupported
 from shortlist.index._kinds import KINDS
 
@@ -31,8 +32,7 @@ class Shortlist:
     def __init__(self, metric: str, kind: str = "Index") -> None:
         if metric not in _METRICS:
             raise unsupported(f"the metric {metric!r}", f"use one of {', '.join(_METRICS)}")
-        if kind not in KINDS:
-            raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
+        require_choice(kind, "kind", KINDS)
         self._metric, self._kind, self._recall = _METRICS[metric], kind, 0.95
 
     def fit(self, X: NDArray[Any]) -> None:

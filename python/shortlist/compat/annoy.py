@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files
-from shortlist._arrays import as_count, as_floats
+from shortlist._arrays import as_count, as_floats, require_choice
 from shortlist.compat import _common
 from shortlist.compat._dials import for_search_k
-from shortlist.index import BaseIndex, ExactIndex, Index
+from shortlist.index import BaseIndex, Index
 
 __all__ = ["AnnoyIndex"]
 
@@ -56,8 +56,7 @@ class AnnoyIndex:
     def __init__(self, f: int, metric: str = "angular") -> None:
         if metric in ("manhattan", "hamming"):
             raise _common.unsupported(f"the {metric} metric", "use angular, euclidean or dot")
-        if metric not in _METRICS:
-            raise ValueError(f"metric must be 'angular', 'euclidean' or 'dot', not {metric!r}")
+        require_choice(metric, "metric", _METRICS)
         self._metric = metric
         self._use(Index(f, _METRICS[metric]), 0)
 
@@ -77,7 +76,7 @@ class AnnoyIndex:
         if self._trees:
             raise RuntimeError("You can't add an item to a built or loaded index: call unbuild")
         item, row = _as_item(i), self._as_row(vector)
-        if not np.isfinite(row).all():
+        if np.count_nonzero(np.isfinite(row)) < len(row):
             raise ValueError(f"item {item} has a NaN or an infinity")
         self._pending[item] = row.copy()
         self._items = max(self._items, item + 1)
@@ -136,9 +135,15 @@ class AnnoyIndex:
         return self._row(i).tolist()
 
     def get_distance(self, i: int, j: int) -> float:
-        pair = ExactIndex(self.f, self._index.metric)
-        pair.add(self._row(i))
-        return self._translate(pair.search(self._row(j), 1).distances)[0]
+        """Return the distance between two items."""
+        a, b = self._row(i).astype(np.float64), self._row(j).astype(np.float64)
+        if self._metric == "euclidean":
+            a -= b
+            return math.sqrt(a.dot(a))
+        if self._metric == "dot":
+            return float(a.dot(b))
+        lengths = math.sqrt(a.dot(a) * b.dot(b))
+        return math.sqrt(max(2 - 2 * a.dot(b) / lengths, 0) if lengths else 2)
 
     def get_n_items(self) -> int:
         """Return the largest item's number, plus one."""
@@ -191,9 +196,10 @@ class AnnoyIndex:
         item = _as_item(i)
         if item >= self._items:
             raise IndexError(f"Item index {item} is larger than the largest, {self._items - 1}")
-        if item in self._index:
+        try:
             return self._index.get(item)
-        return self._pending.get(item, np.zeros(self.f, np.float32))
+        except KeyError:
+            return self._pending.get(item, np.zeros(self.f, np.float32))
 
     def _translate(self, distances: NDArray[np.float32]) -> list[float]:
         if self._metric == "angular":
@@ -202,6 +208,8 @@ class AnnoyIndex:
 
 
 def _as_item(i: int) -> int:
+    if type(i) is int and 0 <= i < 2**63:
+        return i
     if i < 0:
         raise IndexError(f"Item index can not be negative: {i}")
     return as_count(i, "i", least=0, most=2**63 - 1)

@@ -3,13 +3,14 @@
 import io
 import threading
 from collections.abc import Callable
+from itertools import compress, count, islice
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, index
-from shortlist._arrays import as_count, require_finite
+from shortlist._arrays import as_count, require_choice, require_finite
 from shortlist._runtime import available_cpus
 from shortlist.compat import _common
 from shortlist.compat._dials import for_ef
@@ -167,13 +168,16 @@ class Index:
         self, queries: NDArray[Any], k: int, admits: Callable[[int], bool], **options: Any
     ) -> _Found:
         """Ask `admits` about the nearest rows only, while that takes fewer calls than all rows."""
-        wanted = 4 * k
-        while 0 < 8 * wanted * len(queries) < len(self._index):
+        wanted = 6 * k
+        while 0 < 4 * wanted * len(queries) < len(self._index):
             ids, distances = self._index.search(queries, wanted, **options)
-            passed = np.fromiter(map(admits, ids.ravel().tolist()), bool).reshape(ids.shape)
-            if passed.sum(axis=1).min() >= k:
-                first = passed & (passed.cumsum(axis=1) <= k)
-                return ids[first].reshape(-1, k), distances[first].reshape(-1, k)
+            kept = [
+                list(islice(compress(count(row * wanted), map(admits, labels)), k))
+                for row, labels in enumerate(ids.tolist())
+            ]
+            if min(map(len, kept)) == k:
+                places = np.array(kept)
+                return ids.take(places), distances.take(places)
             wanted *= 4
         allowed = np.fromiter(filter(admits, self._index.ids().tolist()), np.int64)
         return self._index.search(queries, k, allow=allowed, **options)
@@ -198,8 +202,7 @@ class Index:
 
     def get_items(self, ids: Ids | None = None, return_type: str = "numpy") -> Any:
         """Return the rows with these labels; under cosine, at length 1."""
-        if return_type not in ("numpy", "list"):
-            raise ValueError(f"return_type must be 'numpy' or 'list', not {return_type!r}")
+        require_choice(return_type, "return_type", ("numpy", "list"))
         rows = self._get([] if ids is None else ids)
         if self._space == "cosine":
             _common.normalize(rows)
@@ -214,7 +217,9 @@ class Index:
     def get_ids_list(self) -> list[int]:
         """Return every label, those marked as deleted included."""
         with self._changing:
-            return [*self._index.ids().tolist(), *self._deleted]
+            labels: list[int] = self._index.ids().tolist()
+            labels.extend(self._deleted)
+        return labels
 
     def resize_index(self, new_size: int) -> None:
         """Change the capacity. Memory follows the rows, so this costs nothing."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from shortlist._arrays import as_count, as_floats, as_real
+from shortlist._arrays import as_count, as_floats, as_real, require_choice
 from shortlist._runtime import available_cpus, import_extra
 from shortlist.compat._common import unsupported
 from shortlist.index import ExactIndex, Index
@@ -61,8 +61,7 @@ class _Neighbors(_base.BaseEstimator):  # type: ignore[misc,name-defined]
             raise unsupported(f"metric={self.metric!r}", f"use one of {', '.join(_METRICS)}")
         if self.metric_params or (self.metric == "minkowski" and self.p != 2):
             raise unsupported(f"p={self.p!r} with metric_params={self.metric_params!r}", "use p=2")
-        if self.algorithm not in _ALGORITHMS:
-            raise ValueError(f"algorithm must be one of {_ALGORITHMS}, not {self.algorithm!r}")
+        require_choice(self.algorithm, "algorithm", _ALGORITHMS)
         if as_real(self.recall, "recall", positive=True) > 1:
             raise ValueError(f"recall must be at most 1, not {self.recall}")
         if self.n_neighbors is not None:
@@ -270,8 +269,7 @@ class KNeighborsTransformer(
 
 
 def _check_mode(mode: str) -> None:
-    if mode not in ("distance", "connectivity"):
-        raise ValueError(f"mode must be 'distance' or 'connectivity', not {mode!r}")
+    require_choice(mode, "mode", ("distance", "connectivity"))
 
 
 def _put_self_first(ids: NDArray[np.int64], distances: NDArray[np.float32]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist._arrays import as_count, require_ndim
+from shortlist._queries import Queries
 from shortlist._runtime import import_extra, progress_bar
 from shortlist._topk import topk
 from shortlist.index import SearchResult
@@ -160,7 +161,6 @@ class ShardedIndex:
             raise ValueError(
                 f"the rows have {parts.dim} values, but the index's dimension is {dim}"
             )
-        self._on_a_worker(os.makedirs, self._folder, 0o777, True)
         writer = ShardWriter(
             self._folder, manifest, uuid4().hex[:12], parts.shard_rows, parts.options
         )
@@ -250,12 +250,13 @@ class ShardedIndex:
         if len(unknown := flat[(flat < 0) | (flat >= len(self))]):
             raise KeyError(f"id {unknown[0]} is not in the index")
         ends = np.cumsum([rows for _, rows in self._manifest.shards])
-        homes = np.searchsorted(ends, flat, side="right")
-        futures = {
-            at: self._client.submit(Call("get", flat[homes == at]), self._shards[at], pure=False)
-            for at in np.unique(homes).tolist()
-        }
+        homes = Queries.of(flat.shape, np.searchsorted(ends, flat, side="right"))
+        parts = np.split(homes.grouped(flat), homes.offsets[1:-1])
+        futures = [
+            self._client.submit(Call("get", part), self._shards[home], pure=False)
+            for home, part in zip(homes.ids.tolist(), parts, strict=False)
+        ]
         rows = np.empty((len(flat), self.dim), np.float32)
-        for at, part in self._client.gather(futures).items():
-            rows[homes == at] = part
+        if futures:
+            rows[homes.grouped(np.arange(len(flat)))] = np.concatenate(self._client.gather(futures))
         return rows.reshape(*wanted.shape, self.dim)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _files
-from shortlist._arrays import as_count, as_numbers
+from shortlist._arrays import as_count, as_numbers, require_choice
 from shortlist.index import BaseIndex, load
 from shortlist.index._kinds import KINDS
 from shortlist.io.vectors import in_batches, iter_vectors
@@ -28,8 +28,7 @@ class Manifest(NamedTuple):
     shards: list[tuple[str, int]]
 
     def new_index(self) -> BaseIndex:
-        if self.kind not in KINDS:
-            raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
+        require_choice(self.kind, "kind", KINDS)
         return KINDS[self.kind](**self.settings)
 
     @property
@@ -55,6 +54,7 @@ def require_unchanged(folder: Path, known: Manifest | None) -> None:
 
 
 def write_manifest(folder: Path, known: Manifest | None, manifest: Manifest) -> None:
+    folder.mkdir(parents=True, exist_ok=True)  # if there were no rows
     with _files.locked(folder / "manifest.lock", create=True):
         with suppress(FileNotFoundError):
             if read_manifest(folder) == manifest:  # by an earlier run of this task
@@ -83,6 +83,7 @@ class ShardWriter:
             blocks, label = iter_vectors(source, **self.read_options), str(source)
         else:
             blocks, label = iter([as_numbers(source, "source")]), "the array"
+        self.folder.mkdir(parents=True, exist_ok=True)
         written = []
         for rows in in_batches(blocks, self.shard_rows):
             index, name = self.manifest.new_index(), f"shard-{first_id:012}-{self.token}.npz"

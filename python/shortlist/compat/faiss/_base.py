@@ -127,9 +127,9 @@ class Index(Closed, ABC):
         """Remove the rows with these ids, and count them. Ids that are positions close up."""
         selector = x if isinstance(x, IDSelector) else IDSelectorBatch(x)
         dropped = selector._admits(self._ids())
-        if dropped.any():
+        if count := int(np.count_nonzero(dropped)):
             self._drop(dropped)
-        return int(dropped.sum())
+        return count
 
     def merge_from(self, otherIndex: "Index", add_id: int = 0) -> None:
         """Move the rows of `otherIndex` here, which leaves it empty."""
@@ -143,6 +143,7 @@ class Index(Closed, ABC):
         otherIndex.reset()
 
     def check_compatible_for_merge(self, otherIndex: "Index") -> None:
+        """Raise if `merge_from` would refuse `otherIndex`."""
         if not isinstance(otherIndex, Index):
             raise TypeError(f"cannot merge {type(otherIndex)}: convert it with compat.from_faiss")
         ours, theirs = ((i.d, i.metric_type, i._keeps_ids) for i in (self, otherIndex))
@@ -160,6 +161,7 @@ class Index(Closed, ABC):
         return deliver(self.reconstruct_batch([key])[0], x)
 
     def reconstruct_batch(self, key: Ids, x: Floats | None = None) -> Floats:
+        """Return the rows with these ids."""
         ids = as_ids(key, "key", (1,))
         try:
             return deliver(self._get(ids), x)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist._arrays import as_count, as_floats, require_ndim
+from shortlist._arrays import as_count, as_floats
 from shortlist._runtime import available_cpus
 from shortlist.compat import _common
 from shortlist.compat.faiss._base import METRIC_L2, Floats
@@ -20,7 +20,6 @@ def normalize_L2(x: Floats) -> None:
     """Scale each row of a float32 array to length 1, in place. Zero rows stay as they are."""
     if not isinstance(x, np.ndarray) or x.dtype != np.float32:
         raise TypeError("normalize_L2 works in place, so x must be a float32 array")
-    require_ndim(x, "x", 2)
     _common.normalize(x)
 
 

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist import _native
+
 Ints = NDArray[np.int64]
 NONE = -1
 
@@ -20,7 +22,7 @@ class Labels:
 
     def __init__(self, values: Ints) -> None:
         self.padded, self.count = np.append(values, NONE).astype(np.int64, copy=False), len(values)
-        self._rows: dict[int, int] | None = None
+        self._rows: _native.IdTable | None = None
 
     @property
     def values(self) -> Ints:
@@ -36,10 +38,12 @@ class Labels:
         yield
         self.count = end
         if self._rows is not None:
-            self._rows.update(zip(new.tolist(), range(start, end), strict=True))
+            self._rows.extend(new)
 
     def rows(self, ids: Ints) -> Ints:
         """Return the last row that has each id, or -1."""
         if self._rows is None:
-            self._rows = dict(zip(self.values.tolist(), range(self.count), strict=True))
-        return np.array([self._rows.get(label, NONE) for label in ids.tolist()], np.int64)
+            table = _native.IdTable(strings=False)
+            table.extend(self.values)
+            self._rows = table
+        return self._rows.find(ids).astype(np.int64)

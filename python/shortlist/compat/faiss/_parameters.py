@@ -37,7 +37,7 @@ class IDSelectorBatch(IDSelector):
         self._ids = as_ids(_array(ids), "ids", (1,)).copy()
 
     def _admits(self, ids: Ints) -> Mask:
-        return np.isin(ids, self._ids)
+        return ids == self._ids[0] if len(self._ids) == 1 else np.isin(ids, self._ids)
 
 
 IDSelectorArray = IDSelectorBatch

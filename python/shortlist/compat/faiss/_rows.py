@@ -85,18 +85,18 @@ class RowIndex(Index):
         self._trained = True
 
     def add(self, x: ArrayLike) -> None:
-        rows = self._as_rows(x)
-        self._store(rows, np.arange(self.ntotal, self.ntotal + len(rows)))
+        self._store(self._as_rows(x), None)
 
-    def _store(self, rows: Floats, ids: Ints) -> None:
+    def _store(self, rows: Floats, ids: Ints | None) -> None:
+        """Add rows, by default under the ids from `ntotal` on."""
         first = self.ntotal if self._labels is None else self._labels.count
         numbers = np.arange(first, first + len(rows))
-        if self._labels is None and (ids != numbers).any():
+        if self._labels is None and ids is not None and (ids != numbers).any():
             self._labels = Labels(np.arange(first))
         if self._labels is None:
             self._index.add(rows, numbers, threads=threads.count)
         else:
-            with self._labels.appending(ids):
+            with self._labels.appending(numbers - first + self.ntotal if ids is None else ids):
                 self._index.add(rows, numbers, threads=threads.count)
         self._rows, self._trained = len(self._index), True
 
@@ -175,10 +175,17 @@ class RowIndex(Index):
 
     def _drop(self, dropped: NDArray[np.bool_], *, renumber: bool = False) -> None:
         numbers, index = self._index.ids(), self._index
-        kept = numbers[~dropped]
-        ids = self._ids()[~dropped] if self._keeps_ids and not renumber else np.arange(len(kept))
+        stable = self._keeps_ids and not renumber
         # Numbers are not reused, so the table would grow for ever if it were never started afresh.
-        if 2 * len(kept) <= numbers[-1]:
+        afresh = 2 * (len(numbers) - np.count_nonzero(dropped)) <= numbers[-1]
+        if stable and not afresh:
+            labels = self._labels or Labels(np.arange(numbers[-1] + 1))
+            index.remove(numbers[dropped], threads=threads.count)
+            self._use(index, labels)
+            return
+        kept = numbers[~dropped]
+        ids = self._ids()[~dropped] if stable else np.arange(len(kept))
+        if afresh:
             index = self._new_index(self.d, index.metric)
             kept = index.add(self._index.get(kept), threads=threads.count)
         else:
