@@ -20,11 +20,9 @@ def test_import(versus, tmp_path, name):
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(tmp_path)}
 
     def importing(name):
-        def work():
-            subprocess.run([sys.executable, "-c", f"import {name}"], env=environment, check=True)
-
-        work()  # compiles the modules, as pip does
-        return work
+        command = [sys.executable, "-c", f"import {name}"]
+        subprocess.run(command, env=environment, check=True)  # compiles the modules, as pip does
+        return lambda: [subprocess.run(command, env=environment, check=True) for _ in range(8)]
 
     versus(importing(name), numpy=importing("numpy"))
 

@@ -99,7 +99,12 @@ def test_read_table(versus, size, tmp_path, form):
         table = pa.parquet.ParquetFile(path).read() if form == "parquet" else pa.csv.read_csv(path)
         return [column.to_numpy() for column in table.columns]
 
-    versus(ours, pyarrow=with_pyarrow)
+    def with_pandas():
+        dates = {"parse_dates": ["timestamp"]} if form == "dates.csv" else {}
+        frame = pd.read_parquet(path) if form == "parquet" else pd.read_csv(path, **dates)
+        return [column.to_numpy() for _, column in frame.items()]
+
+    versus(ours, pyarrow=with_pyarrow, pandas=with_pandas)
 
 
 @pytest.mark.parametrize("features", [3, 136])
