@@ -78,6 +78,21 @@ def test_build(versus, size, dim):
     versus(command("build rows.npy -o mine --metric l2"), faiss=with_faiss)
 
 
+def test_build_from_a_table(versus, size):
+    rows = vectors(size(100, 5000) * 50, 50)
+    texts = [f"text {at} " * 100 for at in range(len(rows))]
+    table = pd.DataFrame({"id": np.arange(len(rows)) * 7, "text": texts, "embedding": list(rows)})
+    table.to_parquet("rows.parquet")
+
+    def with_faiss():
+        table = pd.read_parquet("rows.parquet", columns=["id", "embedding"])
+        index = faiss.IndexIDMap(faiss.IndexFlatL2(50))
+        index.add_with_ids(np.stack(table["embedding"]), table["id"].to_numpy())
+        save_faiss(index)
+
+    versus(command("build rows.parquet -o mine --metric l2 --kind exact"), faiss=with_faiss)
+
+
 def test_add(versus, size):
     rows = vectors(size(100, 10_000) * 50, 50)
     np.save("rows.npy", rows)

@@ -17,8 +17,6 @@ import griffe2md
 import jinja2
 
 SOURCE = Path(__file__).resolve().parents[1] / "python"
-# The adapters under compat have the interfaces of the libraries that they stand in for.
-MODULES = "index collection minhash io bench metrics ranking recommend feedback sharding compat"
 CONFIG = {"line_length": 10_000, "show_object_full_path": False, "summary": False}
 LIST = "**{{ section.kind.value | capitalize }}:**\n\n{{ section | listed(obj.docstring.value) }}\n"
 TEMPLATES = {
@@ -54,6 +52,10 @@ def environment():
 
     templates.filters.update(format_signature=wrapped, listed=listed)
     return templates
+
+
+def public_names(module):
+    return importlib.import_module(module.path).__all__
 
 
 def inspected(item):
@@ -104,10 +106,14 @@ def is_described_elsewhere(member, kind):
 
 
 def main(folder):
-    package = griffe.load("shortlist", search_paths=[SOURCE], docstring_parser="numpy")
+    package = griffe.load(
+        "shortlist", search_paths=[SOURCE], docstring_parser="numpy", resolve_aliases=True
+    )
     templates, pages, public, missing = environment(), {}, set(), []
-    for module in [*(package[name] for name in MODULES.split()), package]:
-        exports = [module[name] for name in sorted(map(str, module.exports), key=str.lower)]
+    # Not what is below these: compat's adapters have the interfaces of other libraries.
+    names = [name for name in sorted(package.modules) if name[0] != "_" and name != "cli"]
+    for module in [*(package[name] for name in names), package]:
+        exports = [module[name] for name in sorted(public_names(module), key=str.lower)]
         items = [each.final_target if each.is_alias else each for each in exports]
         pages[module] = [item for item in items if item.path not in public]
         public.update(item.path for item in items)
@@ -126,7 +132,7 @@ def main(folder):
         if not item.docstring:
             missing.append(item.path)
         yield render(item, item.name, 2)
-        is_short = item.name in map(str, package.exports)
+        is_short = item.name in public_names(package)
         yield f"Import it from `{package.path if is_short else module.path}`."
         if item.is_class:
             if "NamedTuple" in map(str, item.bases):

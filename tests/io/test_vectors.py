@@ -138,6 +138,14 @@ def test_an_untidy_row_late_in_a_file_loses_and_repeats_nothing(tmp_path, monkey
         read_vectors(path)
 
 
+@pytest.mark.parametrize("rows", [0, 10])
+@pytest.mark.parametrize("names", ["abcde", ["a", "a.b", "c", "d", "e"]])
+def test_chosen_columns_of_parquet_come_in_the_order_given(tmp_path, names, rows):
+    FRAME[:rows].set_axis(list(names), axis=1).to_parquet(tmp_path / "v.parquet")
+    found = read_vectors(tmp_path / "v.parquet", columns=["e", "a", 3, "e"])
+    assert np.array_equal(found, VECTORS[:rows, [4, 0, 3, 4]])
+
+
 def test_pickled_objects_are_never_loaded(tmp_path):
     np.save(tmp_path / "v.npy", VECTORS.astype(object))
     with pytest.raises(ValueError, match="not a matrix of numbers"):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from shortlist import _files
 from shortlist._arrays import as_floats, require_finite
 from shortlist._runtime import import_extra, progress_bar
-from shortlist.io import iter_table, iter_vectors, read_table
+from shortlist.io import iter_vectors, read_table
 from shortlist.io._vector_tables import vector_columns
 from shortlist.io.tables import TableFile, reading
 from shortlist.io.vectors import HDF5, is_table
@@ -107,8 +107,9 @@ class VectorFile:
         """The id column's integers or strings, if there is one."""
         if self._id_column is None:
             return None
-        tables = iter_table(self.path, **self._table_options)
-        parts = [table.ids(self._id_column) for table in tables]
+        file = TableFile(self.path, **self._table_options)
+        [column] = file.keep_only([self._id_column])
+        parts = [table.ids(column) for table in file.blocks()]
         if any(part.dtype == object for part in parts):
             parts = [part.astype(str) for part in parts]
         return np.concatenate(parts)

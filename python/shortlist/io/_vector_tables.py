@@ -41,6 +41,7 @@ def matrices(
             return
         except FAULTS:
             pass  # the general reader goes on from here, or names what is wrong
+    chosen = file.keep_only(chosen)
     for table in file.blocks():
         matrix = np.array(table.vectors(chosen[0])) if of_lists else _side_by_side(table, chosen)
         if dim not in (None, matrix.shape[1]):
@@ -77,22 +78,16 @@ def _plain_blocks(
             yield np.require(records["values"], None, ["C_CONTIGUOUS", "ALIGNED"])
 
 
-def _sample(file: TableFile, at: int) -> Iterable[str]:
-    if file.layout:
-        return (row[at] for row in file.layout.rows if at < len(row) and row[at])
-    return map(str, file.first_block.column(at)[:100].drop_null().to_pylist())
-
-
 def _content(file: TableFile, at: int) -> str:
     """Say whether a column holds "lists", "numbers" or "text". One number makes it numbers."""
     if not file.layout:
-        kind = str(file.first_block.field(at).type)
+        kind = str(file.schema.field(at).type)
         if "list<" in kind:
             return "lists"
         if kind.startswith(("float", "double", "halffloat", "int", "uint")):
             return "numbers"
     lists = texts = 0
-    for cell in _sample(file, at):
+    for cell in file.first_cells(at):
         if cell[:1] == "[" and _LIST.match(cell):
             lists += 1
         elif is_number(cell):
@@ -112,7 +107,7 @@ def vector_columns(file: TableFile) -> list[int]:
     numeric = [at for at, content in enumerate(contents) if content == "numbers"]
     if not file.has_header:
         for at in numeric[:1] + numeric[-1:]:
-            cells = list(_sample(file, at))
+            cells = list(file.first_cells(at))
             if len(cells) >= 3 and len(cells) * len(numeric) >= 32 and _counts_up(cells):
                 raise ValueError(
                     f"column {at} of {file.path} counts up, as ids would: pass columns="

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
-from itertools import chain
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -81,7 +81,7 @@ def iter_table(
 
 
 class TableFile(Header):
-    """A table of which only the start has been read. Its blocks can be taken once."""
+    """A table of which only the start has been read."""
 
     def __init__(
         self,
@@ -98,26 +98,47 @@ class TableFile(Header):
             raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
         self.encoding, self.decimal = encoding, decimal or "."
         self.layout: Layout | None = None
+        self._kept: list[str] | None = None
         with reading(path):
             if suffix_of(path) in _WORKBOOKS:
                 raise ValueError("it is a workbook: save it as CSV")
             if suffix_of(path) in _PARQUET:
-                self._unread = _parquet_blocks(path)
-                self.first_block = next(self._unread)
-                self._unread = chain([self.first_block], self._unread)
-                super().__init__(path, self.first_block.column_names, True)
+                self._parquet = _open_parquet(path)
+                self.schema = self._parquet.schema_arrow
+                super().__init__(path, self.schema.names, True)
                 return
             with open_file(path, "rt", encoding=encoding, newline="") as text:
                 self.layout = layout = find_layout(first_lines(text), delimiter, header, decimal)
         names = layout.names or list(map(str, range(layout.width)))
         super().__init__(path, names, layout.names is not None)
-        self._unread, self.decimal = _text_blocks(path, layout, names, encoding), layout.decimal
+        self.decimal = layout.decimal
+
+    def keep_only(self, positions: list[int]) -> list[int]:
+        """Spare `blocks` the other columns, if the format can. Return where these will then be."""
+        if self.layout or len(set(self.names)) < len(self.names) or "." in "".join(self.names):
+            return positions  # Parquet chooses by name, and takes a dot for a path
+        places = {at: place for place, at in enumerate(sorted(set(positions)))}
+        if len(places) < len(self.names):
+            self._kept = [self.names[at] for at in places]
+        return [places[at] for at in positions]
+
+    def first_cells(self, at: int) -> Iterator[str]:
+        """Yield the start of a column as text, less its empty cells."""
+        if self.layout:
+            return (row[at] for row in self.layout.rows if at < len(row) and row[at])
+        with reading(self.path):
+            first = list(islice(self._parquet.iter_batches(100, columns=[self.names[at]]), 1))
+        return (str(cell) for batch in first for cell in batch[0].drop_null().to_pylist())
 
     def blocks(self) -> Iterator[Table]:
+        if self.layout:
+            unread = _text_blocks(self.path, self.layout, self.names, self.encoding)
+        else:
+            unread = _parquet_blocks(self._parquet, self.schema, self._kept)
         form: dict[str, Any] = {"has_header": self.has_header, "decimal": self.decimal}
         rows, cells = 0, None
         with reading(self.path):
-            for cells in self._unread:
+            for cells in unread:
                 if cells.num_rows:
                     yield Table(cells, self.path, first_row=rows, **form)
                     rows += cells.num_rows
@@ -183,16 +204,19 @@ def _await_loans() -> None:
         time.sleep(0.001)
 
 
-def _parquet_blocks(path: PathLike) -> Iterator[Any]:
+def _open_parquet(path: PathLike) -> Any:
     # Given a name, Arrow would also take it for an address. For a Python file, see _lend.
-    with open(path, "rb"), import_arrow().OSFile(os.fspath(path)) as stream:
-        file = import_arrow(".parquet").ParquetFile(stream)
-        if not file.metadata.num_rows:
-            yield file.schema_arrow.empty_table()
-        is_flat = not any("list" in str(kind) for kind in file.schema_arrow.types)
-        rows = max(_BLOCK_ROWS, _BLOCK_CELLS // (len(file.schema) or 1) if is_flat else 0)
-        for batch in file.iter_batches(rows):
-            yield import_arrow().Table.from_batches([batch])
+    with open(path, "rb"):
+        return import_arrow(".parquet").ParquetFile(import_arrow().OSFile(os.fspath(path)))
+
+
+def _parquet_blocks(file: Any, schema: Any, names: list[str] | None) -> Iterator[Any]:
+    if not file.metadata.num_rows:
+        yield schema.empty_table().select(names or range(len(schema)))
+    is_flat = not any("list" in str(kind) for kind in schema.types)
+    rows = max(_BLOCK_ROWS, _BLOCK_CELLS // (len(schema) or 1) if is_flat else 0)
+    for batch in file.iter_batches(rows, columns=names):
+        yield import_arrow().Table.from_batches([batch])
 
 
 def _text_blocks(path: PathLike, layout: Layout, names: list[str], encoding: str) -> Iterator[Any]:
