@@ -8,6 +8,7 @@ def bpr_steps(users, items, triples, rate, regularization):
     for user, better, worse in triples:
         u, i, j = users[user].copy(), items[better].copy(), items[worse].copy()
         pull = 1 / (1 + np.exp(u @ (i - j)))
+        pull = min(pull, 4 / (rate * (2 * u @ u + (i - j) @ (i - j))))
         users[user] += rate * (pull * (i - j) - regularization * u)
         items[better] += rate * (pull * u - regularization * i)
         items[worse] += rate * (-pull * u - regularization * j)

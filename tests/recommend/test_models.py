@@ -74,9 +74,19 @@ def test_bpr_learns_explicit_triples():
         model.fit_triples([1, 1], ["a", "b"], ["b", "b"])
 
 
+def test_a_single_draw_gets_more_epochs_by_default():
+    assert [rec.BPR(negatives=kind).epochs for kind in ("adaptive", "uniform")] == [50, 200]
+    assert rec.BPR(negatives="uniform", epochs=50).epochs == 50
+
+
 def test_divergence_is_an_error():
     with pytest.raises(ValueError, match="diverged"):
-        rec.BPR(learning_rate=50, regularization=0).fit(USERS, ITEMS)
+        rec.BPR(learning_rate=50, regularization=1).fit(USERS, ITEMS)
+
+
+def test_a_high_learning_rate_does_not_turn_the_factors_to_noise():
+    model = rec.BPR(negatives="popularity", learning_rate=1, epochs=50).fit(USERS, ITEMS)
+    assert np.linalg.norm(model.user_vectors_, axis=1).max() < 10
 
 
 def test_als_solves_its_normal_equations(simd_level):

@@ -11,15 +11,22 @@ namespace {
 constexpr size_t kLookAhead = 6;
 constexpr size_t kLongestRun = 16;
 constexpr size_t kMostDraws = 64;
+// The most that a step may add to its margin, to first order. Longer steps lengthen the vectors,
+// which lengthens the next steps, until the model is noise. Fixed items give no such feedback.
+constexpr float kLongestMove = 4;
 constexpr int32_t kNone = -1;
 constexpr float kLowest = -std::numeric_limits<float>::infinity();
 
 void take_step(float* user, float* better, float* worse, size_t width, Step step) {
-  Floats margin(0);
+  Floats margin(0), leverage(0);
   for (size_t at = 0; at < width; at += kLanes) {
-    margin = fma(load(user + at), load(better + at) - load(worse + at), margin);
+    const Floats u = load(user + at), gap = load(better + at) - load(worse + at);
+    margin = fma(u, gap, margin);
+    leverage = fma(u + u, u, fma(gap, gap, leverage));
   }
-  const Floats pull(step.rate / (1 + std::exp(std::min(reduce_add(margin), 30.0f))));
+  const float plain = step.rate / (1 + std::exp(std::min(reduce_add(margin), 30.0f)));
+  const float most = step.moves_items ? kLongestMove / reduce_add(leverage) : plain;
+  const Floats pull(std::min(plain, most));
   const Floats keep(1 - step.rate * step.regularization);
   for (size_t at = 0; at < width; at += kLanes) {
     const Floats u = load(user + at), i = load(better + at), j = load(worse + at);

@@ -33,10 +33,12 @@ class BPR(FactorModel, kind="recommend.BPR"):
     Parameters
     ----------
     factors : int
-    epochs : int
+    epochs : int, optional
+        By default 50 for adaptive negatives, and 200 for the others, whose steps teach less.
     learning_rate : float
         It falls in a straight line to 0 over the epochs. With validation data, it is also capped
-        at a level that halves after each check that brings no improvement.
+        at a level that halves after each check that brings no improvement. No step moves its own
+        pair of scores apart by more than about 4, which keeps training stable.
     regularization : float, optional
         The L2 penalty in each step. By default from 0.005 for uniform negatives to 0.04 for the
         best of 32, whose gradients are larger.
@@ -63,7 +65,7 @@ class BPR(FactorModel, kind="recommend.BPR"):
     ['d', '']
     """
 
-    epochs: int = 50
+    epochs: int = None  # type: ignore[assignment]
     learning_rate: float = 0.3
     regularization: float | None = None
     negatives: str = "adaptive"
@@ -73,6 +75,8 @@ class BPR(FactorModel, kind="recommend.BPR"):
     _learned = (*FactorModel._learned, "candidates_")
 
     def __post_init__(self) -> None:
+        if self.epochs is None:
+            self.epochs = 50 if self.negatives == "adaptive" else 200
         super().__post_init__()
         self.learning_rate = as_real(self.learning_rate, "learning_rate", positive=True)
         if self.regularization is not None:
