@@ -8,9 +8,9 @@ import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+from footprint import peak_of
 from index_cases import timed
 from recommend_cases import beauty, gowalla, make_log, movielens
 from scipy import sparse
@@ -124,16 +124,10 @@ def als(data):
         )
 
 
-def megabytes(field):
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
-
-
 def with_peak(function, *arguments, **options):
     """Return a call's seconds, its result, and the most megabytes that it added. Needs Linux."""
-    Path("/proc/self/clear_refs").write_text("5")
-    before = megabytes("VmRSS")
-    return *timed(partial(function, *arguments, **options)), megabytes("VmHWM") - before
+    outcome, peak = peak_of(lambda: timed(partial(function, *arguments, **options)))
+    return *outcome, peak / 1e6
 
 
 def serve(data):

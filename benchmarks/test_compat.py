@@ -138,7 +138,9 @@ CALLS = {
     "flat: add singly": add_singly,
     "flat: knn": lambda s: s.lib.knn(s.queries, s.rows, K),
     "flat: normalize_L2": lambda s: s.lib.normalize_L2(s.rows.copy()),
-    "flat: merge_from": lambda s: s.lib.clone_index(s.index).merge_from(s.lib.clone_index(s.index)),
+    "flat: merge_from": lambda s: s.lib.IndexFlatL2(50).merge_from(
+        build_faiss(s.lib, s.rows, "Flat")
+    ),
     "idmap: selector": selecting,
     "idmap: reconstruct_batch": lambda s: s.index.reconstruct_batch(np.arange(0, len(s.rows), 7)),
     "idmap: replace one": replace_one,

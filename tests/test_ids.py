@@ -1,4 +1,6 @@
 import io
+import pickle
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shortlist import _files
+from shortlist import _files, _native
 from shortlist._ids import IdMap
 
 KINDS = [
@@ -74,3 +76,28 @@ def test_the_wrong_kind_of_id_is_an_error_not_a_miss():
         mapping.rows([True, False], "users")
     with pytest.raises(KeyError, match="unknown id 9"):
         mapping.known_rows([1, 9], "users")
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda ids: pd.Series(ids.astype(str))])
+def test_a_long_column_of_scattered_ids(form):
+    values = form(np.random.default_rng(0).integers(3000, size=10_000) << 40)
+    ids, expected = np.unique(np.asarray(values), return_inverse=True)
+    mapping, rows = IdMap.factorize(values, "ids")
+    np.testing.assert_array_equal(mapping.ids, ids)
+    np.testing.assert_array_equal(rows, expected)
+    copy = pickle.loads(pickle.dumps(mapping))
+    np.testing.assert_array_equal(copy.rows(values[::-3], "ids"), expected[::-3])
+
+
+def test_a_gap_in_a_long_column_is_named():
+    with pytest.raises(ValueError, match="row 2000"):
+        IdMap.factorize(pd.Series(["a"] * 2000 + [None]), "ids")
+
+
+@given(st.lists(st.lists(st.integers(-2, 6), max_size=8), max_size=5))
+def test_a_table_that_grows_keeps_the_last_row_of_each_id(batches):
+    table, wanted = _native.IdTable(strings=False), np.arange(-3, 8)
+    for batch in batches:
+        table.extend(np.array(batch, np.int64))
+    expected = {value: row for row, value in enumerate(chain(*batches))}
+    assert table.find(wanted).tolist() == [expected.get(value, -1) for value in wanted]

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from oracles import recommend as oracle
 from shortlist import _native
-from shortlist.recommend._factors import padded, pattern, zeros
+from shortlist.recommend._factors import padded, pair_products, pattern, zeros
 
 shapes = st.tuples(st.integers(1, 9), st.integers(1, 90), st.integers(1, 130), st.integers(0, 99))
 
@@ -159,3 +159,24 @@ def test_threads_change_no_bit():
 def test_a_malformed_matrix_is_refused(starts, columns):
     with pytest.raises(ValueError, match="malformed"):
         _native.Pattern(np.array(starts), np.array(columns, np.int32), 3)
+
+
+@given(st.integers(1, 70))
+def test_pair_products_read_strided_rows_and_strangers(simd_level, width):
+    random = np.random.default_rng(width)
+    left, right = random.standard_normal((2, 9, width + 3), np.float32)[:, :, :width]
+    rows, columns = random.integers(-1, 8, (2, 30))
+    expected = np.einsum("ij,ij->i", left[rows], right[columns], dtype=float)
+    found = pair_products(left[:8], rows, right[:8], columns, (left[8], right[8]))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    with pytest.raises(ValueError, match="out of range"):
+        pair_products(left, [9], right, [0])
+
+
+@given(st.integers(1, 70))
+def test_rows_of_any_scale_are_normalized(simd_level, width):
+    scales = np.float32([[1], [1e-30], [1e30], [0]])
+    rows = np.random.default_rng(width).standard_normal((4, width), np.float32) * scales
+    expected = rows / np.maximum(np.linalg.norm(rows.astype(float), axis=1, keepdims=True), 1e-300)
+    _native.normalize_rows(rows)
+    np.testing.assert_allclose(rows, expected, atol=1e-6)

@@ -161,3 +161,11 @@ def test_settings_are_checked_and_pickled():
         sl.jaccard(hasher.sign("a"), [1])
     with pytest.raises(TypeError, match="must be signatures"):
         sl.jaccard([-1], [1])
+
+
+@pytest.mark.parametrize("size", [1, 7, 130])
+def test_jaccard_of_any_layout(simd_level, size):
+    a = np.random.default_rng(0).integers(2, size=(6, 5, size), dtype=np.uint32)
+    pairs = [(a, a[::-1]), (a[:, :1], a[0]), (a[0, 0], a[0, 1]), (a[..., ::-1], a), (a[:0], a[0])]
+    for left, right in pairs:
+        np.testing.assert_array_equal(sl.jaccard(left, right), np.mean(left == right, axis=-1))

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shortlist import recommend as rec
+from shortlist.recommend._log import by_user_and_time
 
 logs = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 5), st.integers(0, 20)), max_size=40)
 
@@ -78,3 +79,11 @@ def test_evaluate_ranks_all_items_and_counts_unknown_ones_as_misses():
     assert dict(model.evaluate(test, metrics="hit_rate@1", exclude_seen=False)) == {
         "hit_rate@1": 2 / 3
     }
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8, np.float64])
+def test_rows_are_ordered_by_user_and_time_with_ties_in_place(dtype):
+    users, times = np.random.default_rng(0).integers(20, size=(2, 3000), dtype=np.int32)
+    order, starts = by_user_and_time(users, times.astype(dtype))
+    np.testing.assert_array_equal(order, np.lexsort((times, users)))
+    np.testing.assert_array_equal(np.diff(starts), np.bincount(users))
