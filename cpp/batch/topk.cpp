@@ -54,6 +54,7 @@ void topk(const Scores& scores, size_t length, size_t k, bool largest, size_t th
   std::vector<TopkScratch> scratch(threads);
   const auto select_rows = [&](size_t begin, size_t end, size_t worker) {
     for (size_t row = begin; row < end; ++row) {
+      scratch[worker].next_row = row + 1 < rows ? scores.part((row + 1) * length, 0).data : nullptr;
       select(scores.part(row * length, length), largest, {best + row * k, k}, scratch[worker]);
     }
   };

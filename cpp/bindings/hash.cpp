@@ -5,9 +5,17 @@
 namespace shortlist::bindings {
 namespace {
 
+// An array of reals as C-ordered float32, if it is so already or is quick to copy.
 std::optional<Array<float>> plain_floats(py::handle object) {
-  if (!is_plain_array(object) || !py::isinstance<Array<float>>(object)) return {};
-  return py::reinterpret_borrow<Array<float>>(object);
+  if (!py::isinstance<py::array>(object)) return {};
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  if (is_plain_array(array) && py::isinstance<Array<float>>(array)) {
+    return py::reinterpret_borrow<Array<float>>(array);
+  }
+  if (array.dtype().kind() != 'f' || array.size() > 1 << 17) return {};
+  const auto copy = py::array_t<float, py::array::c_style | py::array::forcecast>::ensure(array);
+  if (!copy || !is_plain_array(copy)) return {};
+  return py::reinterpret_borrow<Array<float>>(copy);
 }
 
 // Returns None where Python has to convert the arrays, or say what is wrong with them.

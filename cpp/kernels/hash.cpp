@@ -33,13 +33,16 @@ Floats load_up_to(const float* from, size_t available) {
   return available >= kLanes ? simd::load(from) : simd::load_first(from, available);
 }
 
-float length(const float* vector, size_t dim) {
-  Floats squares(0);
+// The most that the row's sum with a unit normal is wrong by. A row of zeros has exact sums, which
+// a negative bound makes certain even when they are zero.
+float error_of(const float* row, size_t dim, float relative) {
+  Floats squares(0), bits(0);
   for (size_t at = 0; at < dim; at += kLanes) {
-    const Floats part = load_up_to(vector + at, dim - at);
+    const Floats part = load_up_to(row + at, dim - at);
     squares = xsimd::fma(part, part, squares);
+    bits |= part;
   }
-  return length_from(xsimd::reduce_add(squares));
+  return xsimd::all(bits == 0) ? -1 : relative * length_from(xsimd::reduce_add(squares));
 }
 
 // The address may lie past the array, where pointer arithmetic is not allowed.
@@ -139,7 +142,7 @@ class CodeWriter {
 // Up to kRows rows against a panel's planes as the caller gave them: a lane for each dimension.
 template <size_t kRows>
 void hash_unpacked(const Hyperplanes& planes, size_t first, const Tile& tile, CodeWriter& writer) {
-  constexpr size_t kTogether = kRows == 1 ? 4 : kPanelVectors;
+  constexpr size_t kTogether = kRows <= 2 ? 4 : kPanelVectors;
   const size_t dim = planes.dim, count = std::min(kPanelPlanes, planes.count - first);
   const auto rows = tile.pointers<kRows>(dim);
   Signs signs[kRows]{};
@@ -256,6 +259,7 @@ bool hash_rows(const Hyperplanes& planes, const float* rows, size_t count, uint8
   const size_t dim = planes.dim, step = planes.panels ? kTileRows : kUnpackedRows;
   const auto hash_tile = planes.panels ? hash_packed<kPanelVectors>
                          : count == 1  ? hash_unpacked<1>
+                         : count == 2  ? hash_unpacked<2>
                                        : hash_unpacked<kUnpackedRows>;
   const float error = relative_error(planes.panels ? dim : dim / kLanes);
   CodeWriter writer(planes);
@@ -269,7 +273,7 @@ bool hash_rows(const Hyperplanes& planes, const float* rows, size_t count, uint8
         float* const errors = row_errors + (row - begin);
         uint8_t* const code = codes + row * planes.code_bytes();
         if (first == 0) {  // here, and not in a pass of its own, the rows have been prefetched
-          for (size_t r = 0; r < together; ++r) errors[r] = error * length(tile + r * dim, dim);
+          for (size_t r = 0; r < together; ++r) errors[r] = error_of(tile + r * dim, dim, error);
         }
         hash_tile(planes, first, {tile, together, errors, code}, writer);
       }

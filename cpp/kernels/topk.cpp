@@ -210,13 +210,14 @@ class Selection {
     const Row<T> row = row_;
     Value* const maxima = static_cast<Value*>(memory);
     for (size_t block = 0, at = 0; block < blocks; ++block) {
-      typename Row<T>::Values best(Row<T>::kWorst);
+      typename Row<T>::Values best(Row<T>::kWorst), other = best;  // two chains of latency
       for (const size_t end = at + block_size; at < end; at += kWordBits) {
-        for (size_t i = 0; i < kWordBits; i += kLanes) {
+        for (size_t i = 0; i < kWordBits; i += 2 * kLanes) {
           best = simd::max_skipping_nan(best, row.values(at + i));
+          other = simd::max_skipping_nan(other, row.values(at + i + kLanes));
         }
       }
-      best.store_aligned(maxima + block * kLanes);
+      xsimd::max(best, other).store_aligned(maxima + block * kLanes);
     }
     return {maxima, blocks * kLanes, 0};
   }
@@ -232,9 +233,20 @@ class Selection {
     Marks* const marks = scratch_.marks.room_for<Marks>(row.size / kWordBits + 1);
     size_t words = 0, count = 0;
     Value bar = Row<T>::to_value(bar_);
+    // Memory would be idle from here on. Each step asks for half as much as a mark has read.
+    const char* upcoming = static_cast<const char*>(scratch_.next_row);
+    const auto look_ahead = [&] {
+      constexpr size_t kBytes = kWordBits * sizeof(T) / 2;
+      if (!upcoming) return;
+      for (size_t at = 0; at < kBytes; at += 64) __builtin_prefetch(upcoming + at, 0, 2);
+      upcoming += kBytes;
+    };
     const auto mark = [&](size_t first, size_t length) {
-      marks[words] = {row.reaching(bar, first, length), first};
-      count += std::popcount(marks[words++].bits);
+      if (length == kWordBits) look_ahead();
+      const uint64_t bits = row.reaching(bar, first, length);
+      marks[words] = {bits, first};
+      words += bits != 0;
+      count += std::popcount(bits);
       // From here on, a score that only ties with the bar loses.
       if (count >= k_ && bar_ < Sort::kHighest) [[unlikely]] {
         bar = Row<T>::to_value(bar_ + 1);
@@ -259,6 +271,7 @@ class Selection {
     count_ = count;
     Key* positions = found_.positions;
     for (const auto [bits, first] : std::span(marks, words)) {
+      look_ahead();
       simd::store_set_bits(positions, bits, static_cast<Key>(first));
       positions += std::popcount(bits);
     }

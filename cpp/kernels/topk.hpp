@@ -35,6 +35,7 @@ inline constexpr size_t kLongestNarrowRow = INT32_MAX - 64;
 
 struct TopkScratch {
   Scratch maxima, marks, candidates;
+  const void* next_row = nullptr;  // if set, it is prefetched while this row's winners are found
 };
 
 // Fills `best`, which is no longer than `row`, with the positions of the largest or smallest

@@ -9,9 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from shortlist import _native
+
 
 def as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
     """Return `values` as an array of booleans, integers or reals, without a copy if possible."""
+    if type(values) is np.ndarray and values.dtype.kind in "biuf":
+        return values
     if hasattr(values, "detach"):  # a tensor, which refuses conversion while it tracks gradients
         values = values.detach()
     if hasattr(values, "toarray"):
@@ -36,9 +40,11 @@ def as_floats(
     array = as_numbers(values, name)
     require_ndim(array, name, ndim)
     if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
-        return array  # the lines below take a microsecond
+        return array
+    if array.itemsize <= np.dtype(dtype).itemsize:
+        return array.astype(dtype, order="C")  # errstate takes a microsecond
     with np.errstate(over="ignore"):
-        return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
+        return array.astype(dtype, order="C")
 
 
 def require_ndim(array: NDArray[Any], name: str, ndim: int | tuple[int, ...]) -> None:
@@ -48,9 +54,16 @@ def require_ndim(array: NDArray[Any], name: str, ndim: int | tuple[int, ...]) ->
         raise ValueError(f"{name} must be {wanted}, but has shape {array.shape}")
 
 
+def extremes(array: NDArray[Any]) -> tuple[float, float]:
+    """Return the least and greatest value, in one pass: NaN if any is, and (inf, -inf) if empty."""
+    if found := _native.extremes(array):
+        return found
+    return (float(array.min()), float(array.max())) if array.size else (math.inf, -math.inf)
+
+
 def require_finite(array: NDArray[Any], name: str, *, first_row: int = 0) -> None:
-    finite = np.isfinite(array)
-    if not finite.all():
+    low, high = extremes(array)
+    if not (-math.inf < low and high < math.inf) and not (finite := np.isfinite(array)).all():
         row = first_row + np.argwhere(~finite)[0, 0]
         raise ValueError(f"{name} has a NaN or an infinity in row {row}")
 
@@ -68,7 +81,7 @@ def as_count(value: Any, name: str, *, least: int = 1, most: int | None = None) 
 
 def as_real(value: Any, name: str, *, positive: bool = False, below: float = math.inf) -> float:
     """Return a float that is at least 0, or above it if `positive`, and under `below`."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, (float, int, Real)):  # Real is slow
         raise TypeError(f"{name} must be a number, not {value!r}")
     number = float(value)
     if not ((number > 0 if positive else number >= 0) and number < below):

@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_floats, require_finite
+from shortlist._arrays import as_floats, as_numbers, require_finite, require_ndim
+
+_MOST_CONVERTED = 1 << 22  # values of `vectors` that are copied at once
 
 
 def hyperplane_hash(
@@ -48,7 +50,8 @@ def hyperplane_hash(
     codes = _native.hyperplane_hash(vectors, planes, bias, threads)
     if codes is not None:
         return codes
-    vectors = as_floats(vectors, "vectors", ndim=(1, 2))
+    vectors = as_numbers(vectors, "vectors")
+    require_ndim(vectors, "vectors", (1, 2))
     planes = as_floats(planes, "planes", ndim=2)
     bias = np.zeros(len(planes), np.float32) if bias is None else as_floats(bias, "bias", ndim=1)
     if vectors.shape[-1] != planes.shape[1]:
@@ -57,10 +60,16 @@ def hyperplane_hash(
         )
     if len(bias) != len(planes):
         raise ValueError(f"bias has {len(bias)} values for {len(planes)} planes")
-    codes = _native.hyperplane_hash(vectors, planes, bias, threads)
-    if codes is None:
-        require_finite(np.atleast_2d(vectors), "vectors")
-        require_finite(planes, "planes")
-        require_finite(bias, "bias")
-    assert codes is not None
-    return codes
+    rows = vectors if vectors.ndim == 2 else vectors[None]
+    codes = np.empty((len(rows), (len(planes) + 7) // 8), np.uint8)
+    step = _MOST_CONVERTED // max(rows.shape[1], 1) + 1
+    for first in range(0, max(len(rows), 1), step):
+        block = as_floats(rows[first : first + step], "vectors", ndim=2)
+        found = _native.hyperplane_hash(block, planes, bias, threads)
+        if found is None:
+            require_finite(block, "vectors", first_row=first)
+            require_finite(planes, "planes")
+            require_finite(bias, "bias")
+        assert found is not None
+        codes[first : first + step] = found
+    return codes if vectors.ndim == 2 else codes[0]

@@ -62,4 +62,4 @@ def _for_kernel(array: NDArray[Any]) -> NDArray[Any]:
         dtype = np.dtype(np.float64)
     elif dtype == np.float16:
         dtype = np.dtype(np.float32)
-    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
+    return array.astype(dtype, order="C", copy=not array.flags.aligned)

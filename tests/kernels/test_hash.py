@@ -30,7 +30,7 @@ def test_any_finite_floats_match_the_oracle(simd_level, data, rows, dim, bits):
     check_outside_band(inputs, band=dim * 2.0**-52)
 
 
-@pytest.mark.parametrize("rows", [1, 3, 7])
+@pytest.mark.parametrize("rows", [1, 2, 3, 7])
 def test_every_size_around_the_vector_widths(simd_level, rows):
     sizes = [(dim, 19) for dim in range(1, 68)] + [(21, bits) for bits in range(1, 132)]
     for dim, bits in sizes:
@@ -67,6 +67,23 @@ def test_a_vector_on_the_plane_gets_zero():
     assert sl.hyperplane_hash([1, -1], [[1, 1], [1, 0], [1, 0]], [0, -1, 0]).tolist() == [
         0b00100000
     ]
+
+
+@pytest.mark.parametrize("rows", [2, 40])
+def test_rows_of_zeros_take_the_signs_of_the_bias(simd_level, rows):
+    vectors, planes, bias = gaussian(rows, 20, 70)
+    vectors[0], vectors[1], bias[::3] = -0.0, 1e-42, 0
+    assert np.array_equal(sl.hyperplane_hash(vectors, planes, bias), oracle(vectors, planes, bias))
+
+
+def test_a_large_input_is_converted_in_blocks(monkeypatch):
+    monkeypatch.setattr("shortlist._hash._MOST_CONVERTED", 50)
+    _, planes, _ = gaussian(1, 20, 12)
+    vectors = np.arange(200.0).reshape(10, 20) % 7 - 3
+    assert np.array_equal(sl.hyperplane_hash(vectors.tolist(), planes), oracle(vectors, planes))
+    vectors[8, 3] = np.nan
+    with pytest.raises(ValueError, match="row 8"):
+        sl.hyperplane_hash(vectors.tolist(), planes)
 
 
 @pytest.mark.threads
