@@ -23,10 +23,6 @@ Array<T> copied(const std::vector<T>& values) {
   return Array<T>(values.size(), values.data());
 }
 
-std::vector<double> copied(const Array<double>& array) {
-  return {array.data(), array.data() + array.size()};
-}
-
 // One value for each impression, from `write(page, its first impression, where its values go)`.
 template <class T, class Write>
 Array<T> by_impression(const HeldLog& held, Write write) {
@@ -41,17 +37,6 @@ void define_models(py::module_& module) {
   py::class_<HeldLog>(module, "ClickLog")
       .def(py::init<Array<int32_t>, Array<int32_t>, Array<uint8_t>, Array<int64_t>>(), "pairs"_a,
            "ranks"_a, "clicks"_a, "starts"_a);
-  module.def(
-      "number_pairs",
-      [](const Array<int32_t>& queries, const Array<int32_t>& items, Array<int32_t> pairs) {
-        std::vector<int64_t> keys;
-        {
-          Release released;
-          keys = number_pairs(view(queries), view(items), mutable_view(pairs));
-        }
-        return copied(keys);
-      },
-      "queries"_a, "items"_a, "pairs"_a.noconvert());
 
   py::enum_<Reading>(module, "Reading")
       .value("position", Reading::position)
@@ -61,10 +46,12 @@ void define_models(py::module_& module) {
       .def(py::init([](Reading reading, const Array<double>& attractiveness,
                        const Array<double>& examination, const Array<double>& satisfaction,
                        double continuation) {
-             return ClickModel{reading, copied(attractiveness), copied(examination),
-                               copied(satisfaction), continuation};
+             return ClickModel{reading, view(attractiveness), view(examination), view(satisfaction),
+                               continuation};
            }),
-           "reading"_a, "attractiveness"_a, "examination"_a, "satisfaction"_a, "continuation"_a)
+           "reading"_a, "attractiveness"_a.noconvert(), "examination"_a.noconvert(),
+           "satisfaction"_a.noconvert(), "continuation"_a, py::keep_alive<1, 3>(),
+           py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def(
           "predict",
           [](const ClickModel& model, const HeldLog& log, bool conditional) {

@@ -3,10 +3,12 @@
 
 #include "bindings/common.hpp"
 #include "feedback/counting_bandit.hpp"
+#include "feedback/coverage.hpp"
 #include "feedback/likelihood.hpp"
 #include "feedback/linear_bandit.hpp"
 #include "feedback/regret.hpp"
 #include "feedback/sampling.hpp"
+#include "kernels/feedback/weighing.hpp"
 
 namespace shortlist::bindings {
 namespace {
@@ -21,21 +23,25 @@ Candidates candidates_of(const Array<double>& features, size_t page) {
 }
 
 void select(Bandit& bandit, const Array<double>& features, Array<int64_t>& rankings) {
-  const size_t pages = rankings.shape(0), k = rankings.shape(1);
+  const size_t k = rankings.shape(rankings.ndim() - 1), pages = rankings.size() / k;
   for (size_t page = 0; page < pages; ++page) {
     bandit.select(candidates_of(features, page), mutable_view(rankings).subspan(page * k, k));
     if (page % 16 == 15) poll_interrupt();
   }
 }
 
-void learn(Bandit& bandit, const Array<double>& features, const Array<int64_t>& rankings,
-           const Array<double>& clicks) {
+// Returns false, having learned nothing, where Python has to say what is wrong with the pages.
+bool learn(Bandit& bandit, const Array<double>& features, const Array<int64_t>& rankings,
+           const Array<double>& clicks, int64_t items, bool takes_fractions) {
   const size_t pages = rankings.shape(0), k = rankings.shape(1);
+  if (!are_outcomes(view(rankings), view(clicks), items, takes_fractions)) return false;
+  if (first_repeat(view(rankings), k)) return false;
   for (size_t page = 0; page < pages; ++page) bandit.check(view(rankings).subspan(page * k, k));
   for (size_t page = 0; page < pages; ++page) {
     bandit.learn(candidates_of(features, page), view(rankings).subspan(page * k, k),
                  clicks.data() + page * k);
   }
+  return true;
 }
 
 using Arrays = std::map<std::string, Array<double>>;
@@ -60,7 +66,8 @@ void set_state(Bandit& bandit, const Arrays& state) {
 void define_bandits(py::module_& module) {
   py::class_<Bandit>(module, "Bandit")
       .def("select", select, "features"_a, "rankings"_a.noconvert(), Released())
-      .def("learn", learn, "features"_a, "rankings"_a, "clicks"_a, Released())
+      .def("learn", learn, "features"_a, "rankings"_a, "clicks"_a, "items"_a, "takes_fractions"_a,
+           Released())
       .def("get_state", get_state)
       .def("set_state", set_state, "state"_a)
       .def(
@@ -110,18 +117,54 @@ void define_rankings(py::module_& module) {
         const Scores lists{scores.data(), static_cast<size_t>(scores.size()),
                            static_cast<size_t>(scores.itemsize()), Scores::Kind::real};
         Release released;
-        sample_plackett_luce(lists, scores.shape(scores.ndim() - 1), rankings.shape(1), seed,
-                             requested(threads), mutable_view(rankings));
+        sample_plackett_luce(lists, scores.shape(scores.ndim() - 1),
+                             rankings.shape(rankings.ndim() - 1), seed, requested(threads),
+                             mutable_view(rankings));
       },
       "scores"_a, "seed"_a, "threads"_a, "rankings"_a.noconvert());
   module.def(
       "sample_mallows",
       [](double dispersion, size_t length, uint64_t seed, Threads threads,
          Array<int64_t>& rankings) {
-        sample_mallows(dispersion, length, rankings.shape(1), seed, requested(threads),
-                       mutable_view(rankings));
+        sample_mallows(dispersion, length, rankings.shape(rankings.ndim() - 1), seed,
+                       requested(threads), mutable_view(rankings));
       },
       "dispersion"_a, "length"_a, "seed"_a, "threads"_a, "rankings"_a.noconvert(), Released());
+  module.def(
+      "items_passed_over",
+      [](const Array<int64_t>& rankings) {
+        Array<double> distances(rankings.shape(0));
+        const auto out = mutable_view(distances);
+        Release released;
+        items_passed_over(view(rankings), rankings.shape(1), out);
+        return distances;
+      },
+      "rankings"_a);
+  module.def(
+      "weigh_rewards",
+      [](const Array<double>& rewards, const Array<double>& logged, const Array<double>& target,
+         double cap, bool normalise, Array<double>& pages, Array<double>& sums) {
+        const WeightedLog log{view(rewards), logged.data(), target.data(),
+                              static_cast<size_t>(sums.shape(1)), cap};
+        SHORTLIST_DISPATCH(weigh_rewards)(log, normalise, pages.mutable_data(),
+                                          sums.mutable_data());
+      },
+      "rewards"_a, "logged"_a, "target"_a, "cap"_a, "normalise"_a, "pages"_a.noconvert(),
+      "sums"_a.noconvert(), Released());
+  module.def(
+      "first_repeat",
+      [](const Array<int64_t>& rankings) {
+        return first_repeat(view(rankings), rankings.shape(1));
+      },
+      "rankings"_a, Released());
+  module.def(
+      "cover",
+      [](const Array<int64_t>& cells, size_t items, const Array<double>& weights,
+         Array<int64_t>& ranking, Array<double>& gains) {
+        cover(view(cells), items, view(weights), mutable_view(ranking), mutable_view(gains));
+      },
+      "cells"_a, "items"_a, "weights"_a, "ranking"_a.noconvert(), "gains"_a.noconvert(),
+      Released());
   module.def(
       "plackett_luce",
       [](const Array<int64_t>& offsets, const Array<int64_t>& lists, const Array<int64_t>& rankings,

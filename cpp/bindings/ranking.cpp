@@ -1,5 +1,6 @@
 // Metrics and ranking losses. Python has checked the values; sizes are checked again here.
 #include "bindings/common.hpp"
+#include "kernels/ranking/pointwise.hpp"
 #include "rank/matching.hpp"
 #include "rank/objectives.hpp"
 
@@ -18,7 +19,7 @@ constexpr std::array kMetrics{"dcg",         "ndcg",     "err",     "precision",
                               "auc",         "spearman", "kendall", "zero_one"};
 constexpr std::array kGains{"exponential", "linear"};
 constexpr std::array kTies{"first", "average", "threshold"};
-constexpr std::array kSwaps{"unweighted", "additive", "ap", "mrr", "err"};
+constexpr std::array kSwaps{"unweighted", "difference", "additive", "ap", "mrr", "err"};
 
 template <class Enum>
 Enum named(std::span<const char* const> names, std::string_view name) {
@@ -156,17 +157,11 @@ Array<float> utilities_of(const py::array& labels, const Offsets& offsets, Measu
 }
 
 Solution lambdas_of(const Array<float>& utilities, const Offsets& offsets, const py::array& scores,
-                    const std::optional<Array<float>>& weights, std::string_view swap,
-                    const Array<float>& discounts, size_t truncation, PairLoss loss, bool with_loss,
-                    Threads threads) {
+                    std::string_view swap, const Array<float>& discounts, size_t truncation,
+                    PairLoss loss, bool with_loss, Threads threads) {
   const size_t rows = utilities.size();
-  const LambdaJob job{queries_of(offsets, rows),
-                      utilities.data(),
-                      optional_data(weights, rows),
-                      named<Swap>(kSwaps, swap),
-                      view(discounts),
-                      truncation,
-                      loss};
+  const LambdaJob job{queries_of(offsets, rows), utilities.data(), named<Swap>(kSwaps, swap),
+                      view(discounts),           truncation,       loss};
   require(job.discounts.size() >= job.queries.longest());
   const Column keys = column_of(scores, rows);
   return differentiate(rows, with_loss ? Depth(job.queries.count()) : Depth(),
@@ -206,6 +201,31 @@ Solution smoothed_of(const py::array& labels, const Offsets& offsets, const py::
   });
 }
 
+Solution regression_of(const Array<float>& targets, const Offsets& offsets, const py::array& scores,
+                       const std::optional<Array<float>>& weights, bool logistic, Threads threads) {
+  const size_t rows = targets.size();
+  const Queries queries = queries_of(offsets, rows);
+  const Targets wanted{targets.data(), optional_data(weights, rows), logistic};
+  const Column keys = column_of(scores, rows);
+  return differentiate(rows, queries.count(), [&](Derivatives out) {
+    regression(queries, wanted, keys, requested(threads), out);
+  });
+}
+
+Array<double> row_products_of(const py::array& rows, const Array<double>& weights) {
+  require(is_plain_array(rows) && rows.ndim() == 2 && rows.shape(1) == weights.size());
+  require(py::isinstance<Array<float>>(rows) || py::isinstance<Array<double>>(rows));
+  Array<double> products(rows.shape(0));
+  const Scores values{rows.data(), static_cast<size_t>(rows.size()),
+                      static_cast<size_t>(rows.itemsize()), Scores::Kind::real};
+  const auto out = mutable_view(products);
+  {
+    Release released;
+    SHORTLIST_DISPATCH(row_products)(values, view(weights), out);
+  }
+  return products;
+}
+
 const Registration registration([](py::module_& module) {
   module.def("metric_names",
              [] { return std::vector<std::string>(kMetrics.begin(), kMetrics.end()); });
@@ -238,10 +258,13 @@ const Registration registration([](py::module_& module) {
              "ids"_a, "threads"_a);
   module.def("utilities", utilities_of, "labels"_a, "offsets"_a, "measure"_a, "conventions"_a,
              "threads"_a);
-  module.def("lambdas", lambdas_of, "utilities"_a, "offsets"_a, "scores"_a, "weights"_a, "swap"_a,
-             "discounts"_a, "truncation"_a, "loss"_a, "with_loss"_a, "threads"_a);
+  module.def("lambdas", lambdas_of, "utilities"_a, "offsets"_a, "scores"_a, "swap"_a, "discounts"_a,
+             "truncation"_a, "loss"_a, "with_loss"_a, "threads"_a);
   module.def("listed_lambdas", listed_lambdas_of, "pairs"_a, "weights"_a, "scores"_a, "loss"_a,
              "with_loss"_a);
+  module.def("regression", regression_of, "targets"_a, "offsets"_a, "scores"_a, "weights"_a,
+             "logistic"_a, "threads"_a);
+  module.def("row_products", row_products_of, "rows"_a, "weights"_a);
   module.def("listmle", listmle_of, "labels"_a, "offsets"_a, "scores"_a, "depth"_a, "threads"_a);
   module.def("smoothed_metric", smoothed_of, "labels"_a, "offsets"_a, "scores"_a, "measure"_a,
              "conventions"_a, "gaussian"_a, "bandwidth"_a, "samples"_a, "seed"_a, "threads"_a);

@@ -4,6 +4,17 @@
 
 namespace shortlist::feedback {
 
+bool are_outcomes(std::span<const int64_t> slots, std::span<const double> rewards, int64_t items,
+                  bool takes_fractions) {
+  bool valid = true;
+  for (size_t at = 0; at < slots.size(); ++at) {
+    const double reward = rewards[at];
+    const bool is_reward = takes_fractions ? reward > 0 && reward <= 1 : reward == 1;
+    valid &= slots[at] < items && (reward == 0 ? slots[at] >= -1 : is_reward && slots[at] >= 0);
+  }
+  return valid;
+}
+
 PageLayout::PageLayout(std::vector<double> position_bias, bool cascade)
     : bias(std::move(position_bias)), cascade_(cascade), ranks_(bias.size()), best_(bias.size()) {
   order_ranks();

@@ -38,6 +38,10 @@ class Bandit {
   virtual void restore() = 0;
 };
 
+// Whether each slot holds an item and a reward from 0 to 1, or is -1 and has no reward.
+bool are_outcomes(std::span<const int64_t> slots, std::span<const double> rewards, int64_t items,
+                  bool takes_fractions);
+
 // What a bandit assumes about how its pages are read, and so how it fills them.
 class PageLayout {
  public:

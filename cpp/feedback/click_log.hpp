@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "runtime/parallel.hpp"
 
@@ -32,10 +31,5 @@ struct ClickLog {
     }
   }
 };
-
-// Numbers the distinct (query, item) pairs in order of appearance, writes each impression's number
-// to `pairs`, and returns the pairs as query * 2^32 + item.
-std::vector<int64_t> number_pairs(std::span<const int32_t> queries, std::span<const int32_t> items,
-                                  std::span<int32_t> pairs);
 
 }  // namespace shortlist::feedback

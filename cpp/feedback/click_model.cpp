@@ -1,5 +1,7 @@
 #include "feedback/click_model.hpp"
 
+#include <vector>
+
 namespace shortlist::feedback {
 namespace {
 
@@ -16,7 +18,7 @@ void read_page(const ClickModel& model, Page page, Clicked&& clicked) {
     } else if (model.reading == Reading::browsing) {
       if (clicked(i, attractive * model.examination[browsing_slot(rank, after)])) after = rank + 1;
     } else if (const double chance = reached * attractive; clicked(i, chance)) {
-      reached = model.continuation * (1 - model.satisfaction[page.pairs[i]]);
+      reached = model.continuation * (1 - model.satisfies(page.pairs[i]));
     } else {
       reached = model.continuation * (chance < 1 ? (reached - chance) / (1 - chance) : 1);
     }
@@ -51,7 +53,7 @@ void ClickModel::predict(Page page, double* chances) const {
       chances[i] = attractive * examination[page.ranks[i]];
     } else {
       chances[i] = attractive * reached;
-      reached *= continuation * (1 - attractive * satisfaction[page.pairs[i]]);
+      reached *= continuation * (1 - attractive * satisfies(page.pairs[i]));
     }
   }
 }

@@ -22,10 +22,12 @@ inline constexpr uint64_t kClickStream = UINT64_MAX;
 
 struct ClickModel {
   Reading reading;
-  std::vector<double> attractiveness;  // by pair
-  std::vector<double> examination;     // position: by rank; browsing: by slot
-  std::vector<double> satisfaction;    // chain: by pair
-  double continuation;                 // chain
+  std::span<const double> attractiveness;  // by pair
+  std::span<const double> examination;     // position: by rank; browsing: by slot
+  std::span<const double> satisfaction;    // chain: by pair; empty if every click satisfies
+  double continuation;                     // chain
+
+  double satisfies(size_t pair) const { return satisfaction.empty() ? 1 : satisfaction[pair]; }
 
   // The chance of a click at each rank, before any is seen.
   void predict(Page page, double* chances) const;

@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <limits>
-#include <numeric>
+#include <utility>
 
 #include "kernels/ranking/listwise.hpp"
 
@@ -11,6 +11,7 @@ namespace {
 
 // Below this share of a list's mass, subtracting the shown rows would lose too many digits.
 constexpr double kLeastShare = 1e-6;
+constexpr size_t kFilterSlots = 256;
 constexpr double kNothing = -std::numeric_limits<double>::infinity();
 
 // Writes the softmax, and returns the logarithm of its denominator.
@@ -22,10 +23,39 @@ double softmax(std::span<const double> scores, double* shares) {
   return highest + std::log(sum);
 }
 
+// A page whose first picks leave next to none of the list's mass. The rows that it did not show
+// act as one candidate, so ListMLE's kernel, which is safe at any spread, sees k + 1 scores.
+class SteepPage {
+ public:
+  // `rows` count from `first`, where `scores` and `gradient` start. Returns the log-probability.
+  double solve(std::span<const double> scores, std::span<const int64_t> rows, size_t first,
+               double weight, double* gradient) {
+    const size_t shown = rows.size(), count = shown + (shown < scores.size());
+    double* const picked = rank::room(picked_, count);
+    unshown_.assign(scores.begin(), scores.end());
+    for (size_t i = 0; i < shown; ++i)
+      picked[i] = std::exchange(unshown_[rows[i] - first], kNothing);
+    if (count > shown) picked[shown] = softmax(unshown_, unshown_.data());
+    while (ends_.size() < count) ends_.push_back(ends_.size() + 1);
+    const double loss = SHORTLIST_DISPATCH(rank::picking_loss)(
+        {{picked, count}, {ends_.data(), count}}, work_, rank::room(slopes_, count),
+        rank::room(curvatures_, count));
+    for (size_t i = 0; gradient && i < shown; ++i) gradient[rows[i] - first] -= weight * slopes_[i];
+    for (size_t i = 0; gradient && count > shown && i < scores.size(); ++i) {
+      gradient[i] -= weight * slopes_[shown] * unshown_[i];
+    }
+    return -loss;
+  }
+
+ private:
+  std::vector<double> picked_, unshown_, slopes_, curvatures_, work_;
+  std::vector<uint32_t> ends_;
+};
+
 }  // namespace
 
-// The rows that a page did not show act as one candidate that holds all their mass. So ListMLE's
-// kernel sees k + 1 scores, and that candidate's gradient is shared out once for each list.
+// A pick's chance is its share of the list's mass over what earlier picks have left. Every row that
+// a page did not show has one factor in its gradient, so that is shared out once for each list.
 void plackett_luce(const LoggedRankings& log, std::span<const double> scores,
                    std::span<const double> weights, std::span<double> log_probabilities,
                    std::span<double> gradient) {
@@ -36,50 +66,60 @@ void plackett_luce(const LoggedRankings& log, std::span<const double> scores,
     if (size > 0) totals[list] = softmax(scores.subspan(start, size), &shares[start]);
   }
 
-  const size_t room = log.k + 1 + rank::kPadding;
-  std::vector<double> picked(room), slopes(room), curvatures(room), scratch, unshown;
-  std::vector<uint32_t> ends(log.k + 1);
-  std::iota(ends.begin(), ends.end(), 1);
-  const auto picking_loss = SHORTLIST_DISPATCH(rank::picking_loss);
-
+  std::vector<double> lefts(log.k);
+  SteepPage steep;
   for (size_t page = 0; page < log.list_of_page.size(); ++page) {
-    if (page % 1024 == 0) poll_interrupt();
+    if (page % 1024 == 1023) poll_interrupt();
     const size_t list = log.list_of_page[page], start = lists.start(list), size = lists.size(list);
     const int64_t* const rows = &log.rankings[page * log.k];
+    const double weight = gradient.empty() ? 0 : weights[page];
     size_t shown = 0;
-    double left = 1;
-    for (; shown < log.k && rows[shown] >= 0; ++shown) {
-      picked[shown] = scores[rows[shown]];
-      left -= shares[rows[shown]];
-    }
-    const bool has_rest = shown < size, is_slight = has_rest && left < kLeastShare;
-    if (is_slight) {
-      unshown.assign(&scores[start], &scores[start] + size);
-      for (size_t i = 0; i < shown; ++i) unshown[rows[i] - start] = kNothing;
-      picked[shown] = softmax(unshown, unshown.data());
-    } else if (has_rest) {
-      picked[shown] = totals[list] + std::log(left);
-    }
+    while (shown < log.k && rows[shown] >= 0) ++shown;
+    const size_t picks = std::min(shown, size - 1);  // the last of all is no choice
 
-    const size_t count = shown + has_rest;
-    log_probabilities[page] = -picking_loss({{picked.data(), count}, {ends.data(), count}}, scratch,
-                                            slopes.data(), curvatures.data());
+    double left = 1, product = 1, sum = 0;
+    size_t pick = 0;
+    for (; pick < picks && left >= kLeastShare; ++pick) {
+      product *= lefts[pick] = left;
+      if (product < 1e-200) sum -= std::log(std::exchange(product, 1));
+      sum += scores[rows[pick]] - totals[list];
+      left -= shares[rows[pick]];
+    }
+    if (pick < picks) {
+      log_probabilities[page] = steep.solve(scores.subspan(start, size), {rows, shown}, start,
+                                            weight, gradient.empty() ? nullptr : &gradient[start]);
+      continue;
+    }
+    log_probabilities[page] = std::min(sum - std::log(product), 0.0);
     if (gradient.empty()) continue;
-    const double weight = -weights[page];
-    const double spread = has_rest && !is_slight ? weight * slopes[shown] / left : 0;
-    to_share[list] += spread;
-    for (size_t i = 0; i < shown; ++i) {
-      gradient[rows[i]] += weight * slopes[i] - spread * shares[rows[i]];
+    double later = 0;  // a picked row is given back its part in the picks that follow
+    while (pick-- > 0) {
+      gradient[rows[pick]] += weight + later * shares[rows[pick]];
+      later += weight / lefts[pick];
     }
-    for (size_t i = 0; is_slight && i < size; ++i) {
-      gradient[start + i] += weight * slopes[shown] * unshown[i];
-    }
+    to_share[list] -= later;
   }
 
   for (size_t list = 0; list < lists.count() && !gradient.empty(); ++list) {
     const size_t start = lists.start(list), end = start + lists.size(list);
     for (size_t row = start; row < end; ++row) gradient[row] += to_share[list] * shares[row];
   }
+}
+
+std::optional<size_t> first_repeat(std::span<const int64_t> rankings, size_t k) {
+  std::vector<int64_t> sorted;
+  for (size_t at = 0; at < rankings.size(); at += k) {
+    const auto page = rankings.subspan(at, k);
+    // Most short pages are cleared by a flag for each item.
+    uint8_t seen[kFilterSlots]{}, may_repeat = 0;
+    for (const uint64_t item : page) may_repeat |= std::exchange(seen[item % kFilterSlots], 1);
+    if (!may_repeat) continue;
+    sorted.assign(page.begin(), page.end());
+    std::ranges::sort(sorted);
+    const auto repeats = [](int64_t a, int64_t b) { return a == b && a >= 0; };
+    if (std::ranges::adjacent_find(sorted, repeats) != sorted.end()) return at / k;
+  }
+  return {};
 }
 
 }  // namespace shortlist::feedback

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "rank/queries.hpp"
@@ -20,5 +21,8 @@ struct LoggedRankings {
 void plackett_luce(const LoggedRankings& log, std::span<const double> scores,
                    std::span<const double> weights, std::span<double> log_probabilities,
                    std::span<double> gradient);
+
+// The first page of `k` that has an item twice. Empty slots, which are negative, may repeat.
+std::optional<size_t> first_repeat(std::span<const int64_t> rankings, size_t k);
 
 }  // namespace shortlist::feedback

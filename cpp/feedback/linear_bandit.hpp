@@ -13,19 +13,14 @@ class LinearBandit : public Bandit {
   void learn(Candidates candidates, std::span<const int64_t> ranking,
              const double* clicks) override;
   State state() override;
-  void restore() override { factored_ = false; }
+  void restore() override {}
 
  private:
-  void factor();
-
   size_t dimensions_;
   PageLayout layout_;
-  double exploration_, ridge_, rounds_ = 0;
-  std::vector<double> gram_, moment_;  // the lower triangle, without the ridge
-
-  // Factoring afresh costs more than updating an inverse, but rounding errors never build up.
-  bool factored_ = false;
-  std::vector<double> lower_, whitened_moment_, bounds_;
+  double exploration_, rounds_ = 0;
+  std::vector<double> factor_;  // see kernels/feedback/ridge.hpp
+  std::vector<double> observed_, bounds_;
   Scratch scratch_;
 };
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/feedback/gumbel.hpp"
+#include "kernels/noise.hpp"
 #include "runtime/parallel.hpp"
 
 namespace shortlist::feedback {
@@ -13,6 +13,7 @@ namespace {
 
 constexpr double kNanosecondsPerTask = 100e3;
 constexpr size_t kShortPiece = 4096, kLongPiece = 16384;
+constexpr size_t kShortRanking = 32;
 
 // The numbers 0, 1, 2, ..., as a Fenwick tree of how many are left.
 class Remaining {
@@ -34,6 +35,13 @@ class Remaining {
     return number;
   }
 
+  // How many remaining numbers are below this one.
+  int64_t before(size_t number) const {
+    int64_t count = 0;
+    for (size_t node = number; node > 0; node &= node - 1) count += left_[node];
+    return count;
+  }
+
   void put_back(size_t number) {
     for (size_t node = number + 1; node + 1 < left_.size(); node += node & -node) ++left_[node];
   }
@@ -41,6 +49,14 @@ class Remaining {
  private:
   std::vector<int64_t> left_;
 };
+
+// Turns each count of remaining items passed over into an item, in k^2 steps with no branch.
+void resolve_short(std::span<int64_t> ranking) {
+  for (size_t rank = ranking.size(); rank-- > 0;) {
+    const int64_t taken = ranking[rank];
+    for (int64_t& later : ranking.subspan(rank + 1)) later += later >= taken;
+  }
+}
 
 // Noise is made a cache-sized piece at a time: of several short lists, or of part of a long one.
 class GumbelSampler {
@@ -114,9 +130,9 @@ void sample_plackett_luce(const Scores& scores, size_t length, size_t k, uint64_
 void sample_mallows(double dispersion, size_t length, size_t k, uint64_t seed, size_t threads,
                     std::span<int64_t> rankings) {
   const size_t count = rankings.size() / k;
-  const double cost = 50.0 * k;
+  const double cost = 15.0 * k;
   threads = team_size(threads, cost * count);
-  std::vector<Remaining> remaining(threads, Remaining(length));
+  std::vector<Remaining> remaining(threads, Remaining(k > kShortRanking ? length : 0));
   std::vector<double> mass(k);
   for (size_t rank = 0; rank < k; ++rank) mass[rank] = std::expm1(-dispersion * (length - rank));
   parallel_for(count, kNanosecondsPerTask / cost, threads, [&](size_t begin, size_t end, size_t w) {
@@ -124,13 +140,42 @@ void sample_mallows(double dispersion, size_t length, size_t k, uint64_t seed, s
       Random random(seed, draw);
       const auto ranking = rankings.subspan(draw * k, k);
       for (size_t rank = 0; rank < k; ++rank) {
-        const double u = random.uniform(), left = length - rank;
-        const double skipped = dispersion > 0 ? -std::log1p(u * mass[rank]) / dispersion : u * left;
-        ranking[rank] = remaining[w].take(std::min(skipped, left - 1));
+        const double u = random.uniform(), left = length - rank, x = u * mass[rank];
+        // log1p takes three times as long as log, and matters only where the mass is slight.
+        const double logarithm = mass[rank] > -1e-3 ? std::log1p(x) : std::log(1 + x);
+        ranking[rank] = std::min(dispersion > 0 ? -logarithm / dispersion : u * left, left - 1);
       }
+      if (k <= kShortRanking) {
+        resolve_short(ranking);
+        continue;
+      }
+      for (int64_t& item : ranking) item = remaining[w].take(item);
       for (const int64_t item : ranking) remaining[w].put_back(item);
     }
   });
+}
+
+// An item passes over all the lower ones, but for those that are ranked already.
+void items_passed_over(std::span<const int64_t> rankings, size_t k, std::span<double> distances) {
+  const bool is_long = k > kShortRanking && !rankings.empty();
+  Remaining remaining(is_long ? *std::ranges::max_element(rankings) + 1 : 0);
+  for (size_t page = 0; page < distances.size(); ++page) {
+    const auto ranking = rankings.subspan(page * k, k);
+    int64_t passed = 0;
+    for (size_t rank = 0; rank < k; ++rank) {
+      const int64_t item = ranking[rank];
+      if (is_long) {
+        const int64_t skipped = remaining.before(item);
+        remaining.take(skipped);
+        passed += skipped;
+      } else {
+        passed += item;
+        for (const int64_t earlier : ranking.first(rank)) passed -= earlier < item;
+      }
+    }
+    for (size_t rank = 0; is_long && rank < k; ++rank) remaining.put_back(ranking[rank]);
+    distances[page] = passed;
+  }
 }
 
 }  // namespace shortlist::feedback

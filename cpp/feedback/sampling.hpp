@@ -16,4 +16,7 @@ void sample_plackett_luce(const Scores& scores, size_t length, size_t k, uint64_
 void sample_mallows(double dispersion, size_t length, size_t k, uint64_t seed, size_t threads,
                     std::span<int64_t> rankings);
 
+// Kendall's distance of each ranking's first k items from 0, 1, 2, ... They must be distinct.
+void items_passed_over(std::span<const int64_t> rankings, size_t k, std::span<double> distances);
+
 }  // namespace shortlist::feedback

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/noise.hpp"
 #include "rank/objectives.hpp"
 
 namespace shortlist::rank {
@@ -53,7 +54,8 @@ void smooth_query(std::span<const double> labels, std::span<const double> scores
 
   double origin = 0, sum = 0, squares = 0;
   for (size_t sample = 0; sample < samples; ++sample) {
-    SHORTLIST_DISPATCH(draw_noise)(smoothing.gaussian, random, size, noise);
+    SHORTLIST_DISPATCH(draw_noise)(smoothing.gaussian ? Noise::gaussian : Noise::gumbel, random,
+                                   size, noise);
     for (size_t row = 0; row < size; ++row) {
       noisy[row] = scores[row] + smoothing.bandwidth * noise[row];
     }

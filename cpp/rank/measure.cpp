@@ -103,6 +103,11 @@ double RankedQuery::err(size_t depth, double top_grade, const Discounts& discoun
   const double chance_per_gain = std::exp2(-top_grade);
   double total = 0, reach = 1;
   for_each_tie(depth, [&](size_t begin, size_t count) {
+    if (count == 1) {
+      const double stops = reach * gains[begin] * chance_per_gain;
+      total += stops * discounts.reciprocal[begin];
+      return (reach -= stops) > kNegligible;
+    }
     const std::span tied(gains + begin, count);
     const double mean_chance = std::reduce(tied.begin(), tied.end()) * chance_per_gain / count;
     if (mean_chance == 0) return true;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "kernels/ranking/lambdas.hpp"
+#include "kernels/ranking/pointwise.hpp"
 #include "rank/evaluate.hpp"
 
 namespace shortlist::rank {
@@ -15,7 +16,7 @@ void utilities(const Labelled& rows, Measure measure, const Conventions& convent
 
 struct LambdaJob {
   Queries queries;
-  const float *utilities, *weights;
+  const float* utilities;
   Swap swap;
   std::span<const float> discounts;
   size_t truncation;
@@ -23,6 +24,9 @@ struct LambdaJob {
 };
 
 void lambdas(const LambdaJob& job, const Column& scores, size_t threads, Derivatives out);
+
+void regression(Queries queries, Targets targets, const Column& scores, size_t threads,
+                Derivatives out);
 
 // ListMLE: minus the Plackett-Luce log-likelihood of the first `depth` rows in order of label.
 void listmle(const Labelled& rows, const Column& scores, size_t depth, size_t threads,

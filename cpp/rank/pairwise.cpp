@@ -79,8 +79,7 @@ void lambdas(const LambdaJob& job, const Column& scores, size_t threads, Derivat
   const auto solve_slice = [&](Queries slice, size_t first, Scratch& scratch) {
     if (!scratch.swaps.is_configured()) scratch.swaps.configure(job.swap, job.discounts);
     const size_t row = slice.first_row();
-    const LambdaRows rows{scores.read(slice, scratch.scores), job.utilities + row,
-                          job.weights ? job.weights + row : nullptr};
+    const LambdaRows rows{scores.read(slice, scratch.scores), job.utilities + row};
     SHORTLIST_DISPATCH(query_lambdas)(slice, rows, job.swap, job.truncation, job.loss, scratch,
                                       out.from(row, first));
   };

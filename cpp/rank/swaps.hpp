@@ -14,6 +14,7 @@ namespace shortlist::rank {
 
 enum class Swap {
   unweighted,  // RankNet and the hinge: only the sign of the difference in utility counts
+  difference,  // the same, where its size counts too
   additive,    // a sum of utility * discount: DCG, NDCG, precision, recall, AUC
   ap,          // utility is 1 / (relevant rows) for a relevant row
   mrr,         // utility is 1 for a relevant row

@@ -38,11 +38,16 @@ __all__: list[str] = [
     "bpr_triples_epoch",
     "checksum",
     "counting_bandit",
+    "cover",
     "evaluate",
+    "extremes",
     "factor_gram",
+    "first_repeat",
     "format_lines",
     "gain_names",
+    "group_rows",
     "hyperplane_hash",
+    "items_passed_over",
     "jaccard",
     "lambdas",
     "limit_simd_level",
@@ -53,10 +58,14 @@ __all__: list[str] = [
     "match_strings",
     "metric_names",
     "normalize_rows",
-    "number_pairs",
+    "offsets_of_sizes",
     "pair_products",
     "plackett_luce",
     "plain_integers",
+    "power_sums",
+    "queries_of_pairs",
+    "regression",
+    "row_products",
     "sample_mallows",
     "sample_plackett_luce",
     "sampled_product",
@@ -69,6 +78,7 @@ __all__: list[str] = [
     "tie_names",
     "topk",
     "utilities",
+    "weigh_rewards",
 ]
 
 class ClickLog:
@@ -120,9 +130,9 @@ class ClickModel:
     def __init__(
         self,
         reading: Reading,
-        attractiveness: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-        examination: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-        satisfaction: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        attractiveness: numpy.typing.NDArray[numpy.float64],
+        examination: numpy.typing.NDArray[numpy.float64],
+        satisfaction: numpy.typing.NDArray[numpy.float64],
         continuation: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
     def predict(self, log: ClickLog, conditional: bool) -> numpy.typing.NDArray[numpy.float64]: ...
@@ -184,7 +194,9 @@ class Bandit:
         features: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
         rankings: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
         clicks: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-    ) -> None: ...
+        items: typing.SupportsInt | typing.SupportsIndex,
+        takes_fractions: bool,
+    ) -> bool: ...
     def play(
         self,
         users: ClickModel,
@@ -482,6 +494,13 @@ def counting_bandit(
     cascade: bool,
     exploration: typing.SupportsFloat | typing.SupportsIndex,
 ) -> Bandit: ...
+def cover(
+    cells: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    items: typing.SupportsInt | typing.SupportsIndex,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    ranking: numpy.typing.NDArray[numpy.int64],
+    gains: numpy.typing.NDArray[numpy.float64],
+) -> None: ...
 def evaluate(
     labels: numpy.ndarray,
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -491,11 +510,13 @@ def evaluate(
     conventions: Conventions,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
+def extremes(array: numpy.ndarray) -> tuple[float, float] | None: ...
 def factor_gram(
     out: numpy.typing.NDArray[numpy.float32],
     matrix: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> None: ...
+def first_repeat(rankings: typing.Annotated[numpy.typing.ArrayLike, numpy.int64]) -> int | None: ...
 def format_lines(
     columns: list,
     between: collections.abc.Sequence[str],
@@ -503,18 +524,27 @@ def format_lines(
     decimals: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> str: ...
 def gain_names() -> list[str]: ...
+def group_rows(
+    codes: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+) -> tuple[
+    numpy.typing.NDArray[numpy.int64],
+    numpy.typing.NDArray[numpy.int64],
+    numpy.typing.NDArray[numpy.int64] | None,
+]: ...
 def hyperplane_hash(
     vectors: typing.Any,
     planes: typing.Any,
     bias: typing.Any,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.uint8] | None: ...
+def items_passed_over(
+    rankings: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def jaccard(arg0: typing.Any, arg1: typing.Any) -> typing.Any: ...
 def lambdas(
     utilities: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     scores: numpy.ndarray,
-    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float32] | None,
     swap: str,
     discounts: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     truncation: typing.SupportsInt | typing.SupportsIndex,
@@ -576,11 +606,10 @@ def match_strings(
 ]: ...
 def metric_names() -> list[str]: ...
 def normalize_rows(rows: numpy.typing.NDArray[numpy.float32]) -> None: ...
-def number_pairs(
-    queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
-    items: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
-    pairs: numpy.typing.NDArray[numpy.int32],
-) -> numpy.typing.NDArray[numpy.int64]: ...
+def offsets_of_sizes(
+    sizes: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    rows: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.int64] | None: ...
 def pair_products(
     arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
@@ -599,6 +628,25 @@ def plackett_luce(
     gradient: numpy.typing.NDArray[numpy.float64],
 ) -> None: ...
 def plain_integers(arg0: typing.Any) -> typing.Any: ...
+def power_sums(
+    values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    origin: typing.SupportsFloat | typing.SupportsIndex,
+) -> tuple[float, float]: ...
+def queries_of_pairs(
+    pairs: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+) -> numpy.typing.NDArray[numpy.int64]: ...
+def regression(
+    targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    scores: numpy.ndarray,
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float32] | None,
+    logistic: bool,
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+) -> tuple[numpy.typing.NDArray[numpy.float32], numpy.typing.NDArray[numpy.float64] | None]: ...
+def row_products(
+    rows: numpy.ndarray, weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def sample_mallows(
     dispersion: typing.SupportsFloat | typing.SupportsIndex,
     length: typing.SupportsInt | typing.SupportsIndex,
@@ -670,6 +718,15 @@ def utilities(
     conventions: Conventions,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.float32]: ...
+def weigh_rewards(
+    rewards: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    logged: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    target: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    cap: typing.SupportsFloat | typing.SupportsIndex,
+    normalise: bool,
+    pages: numpy.typing.NDArray[numpy.float64],
+    sums: numpy.typing.NDArray[numpy.float64],
+) -> None: ...
 
 FACTOR_PADDING: int = 16
 LONGEST_NARROW_ROW: int = 2147483583

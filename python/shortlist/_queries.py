@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist._arrays import as_numbers, require_ndim
+from shortlist import _native
+from shortlist._arrays import as_numbers, extremes, require_ndim
 from shortlist._ids import IdMap, as_ids
 
-_NATIVE_TYPES = tuple(map(np.dtype, (np.float32, np.float64, np.int32, np.int64)))
+_NATIVE_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int32, np.int64)))
 
 
 def as_column(values: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> NDArray[Any]:
@@ -19,8 +20,10 @@ def as_column(values: ArrayLike, name: str, shape: tuple[int, ...] | None = None
     if shape is not None and array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, one for each row, not {array.shape}")
     require_ndim(array, name, (1, 2))
-    dtype = np.float32 if array.itemsize < 4 else np.float64
-    return np.require(array, array.dtype if array.dtype in _NATIVE_TYPES else dtype, ["C", "A"])
+    if array.dtype not in _NATIVE_TYPES:
+        return array.astype(np.float32 if array.itemsize < 4 else np.float64, order="C")
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
 
 
 def as_weights(values: ArrayLike, name: str, shape: tuple[int, ...], unit: str) -> NDArray[Any]:
@@ -31,8 +34,17 @@ def as_weights(values: ArrayLike, name: str, shape: tuple[int, ...], unit: str) 
             f"{name} must have shape {shape}, one for each {unit}, not {weights.shape}"
         )
     weights = weights.astype(np.float64, order="C")
-    require_all((weights >= 0) & (weights < 1e30), weights, name, "finite and not negative", unit)
+    require_within(weights, 0, 1e30, name, "finite and not negative", unit)
     return weights
+
+
+def require_within(
+    values: NDArray[Any], least: float, most: float, name: str, rule: str, unit: str = "row"
+) -> None:
+    """Like `require_all` for a closed range, which takes one pass and no temporary array."""
+    low, high = extremes(values)
+    if not (least <= low and high <= most):
+        require_all((values >= least) & (values <= most), values, name, rule, unit)
 
 
 def require_all(
@@ -50,7 +62,14 @@ def offsets_of(sizes: ArrayLike) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-@dataclass(frozen=True, eq=False)
+def _edges_of_runs(values: NDArray[Any]) -> NDArray[np.intp]:
+    is_edge = np.empty(len(values) + 1, bool)
+    is_edge[0] = is_edge[-1] = True
+    np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
+    return is_edge.nonzero()[0]
+
+
+@dataclass(eq=False)
 class Queries:
     """Rows grouped by query. Queries are numbered in the order in which they first appear.
 
@@ -84,20 +103,27 @@ class Queries:
                     f"each line of a 2-D array (here {shape}) is a query: "
                     "flatten it to use qid or group"
                 )
-            return cls(shape, np.arange(shape[0] + 1) * shape[1], np.arange(shape[0]))
+            numbers = np.arange(shape[0] + 1)
+            return cls(shape, numbers * shape[1], numbers[:-1])
         if qid is not None:
             is_text = isinstance(qid, np.ndarray) and qid.dtype.kind == "U"  # slow to convert whole
             return cls._of_ids(shape, qid if is_text else as_ids(qid, "qid"))
-        sizes = as_numbers(shape if group is None else group, "group")
+        if group is None:
+            return cls(shape, np.array([0, shape[0]]), np.zeros(1, np.int64))
+        sizes = as_numbers(group, "group")
         require_ndim(sizes, "group", 1)
-        whole = (sizes >= 0) & (sizes == np.floor(sizes))
-        require_all(whole, sizes, "group", "counts of rows", "query")
-        if (total := sizes.sum(dtype=np.float64)) != shape[0]:
+        if sizes.dtype.kind != "i":
+            whole = (sizes >= 0) & (sizes < 2.0**53) & (sizes == np.floor(sizes))
+            require_all(whole, sizes, "group", "counts of rows", "query")
+            sizes = sizes.astype(np.int64)
+        if (offsets := _native.offsets_of_sizes(sizes, shape[0])) is None:
+            require_all(sizes >= 0, sizes, "group", "counts of rows", "query")
             raise ValueError(
-                f"the sizes in group add up to {total:,.0f}, but there are {shape[0]:,} rows"
+                f"the sizes in group add up to {sizes.sum(dtype=np.float64):,.0f}, "
+                f"but there are {shape[0]:,} rows"
                 + ("; to give each row's query, use qid" if sizes.shape == shape else "")
             )
-        return cls(shape, offsets_of(sizes), np.arange(len(sizes)))
+        return cls(shape, offsets, np.arange(len(sizes)))
 
     @classmethod
     def _of_ids(cls, shape: tuple[int, ...], qid: NDArray[Any]) -> "Queries":
@@ -106,30 +132,27 @@ class Queries:
                 f"qid must have shape {shape}, one for each row, not {qid.shape}; "
                 "to give the queries' sizes, use group"
             )
-        # Work on runs of one id: there are few of them unless the rows are shuffled.
-        is_edge = np.ones(len(qid) + 1, bool)
-        np.not_equal(qid[1:], qid[:-1], out=is_edge[1:-1])
-        edges = np.flatnonzero(is_edge)
-        heads = as_ids(qid[edges[:-1]], "qid")
-        if (heads[1:] > heads[:-1]).all():
-            return cls(shape, edges, heads)
-        distinct, codes = IdMap.factorize(heads, "qid")
-        if len(distinct) == len(heads):
-            return cls(shape, edges, heads)
-        first_run = np.full(len(distinct), len(heads))
-        np.minimum.at(first_run, codes, np.arange(len(heads)))
-        by_appearance = np.argsort(first_run)
-        query_of_row = np.repeat(np.argsort(by_appearance)[codes], np.diff(edges))
-        # Distinct keys make the default sort stable, and it is several times the quickest.
-        order = np.sort(query_of_row * len(qid) + np.arange(len(qid))) % len(qid)
-        return cls(shape, offsets_of(np.bincount(query_of_row)), distinct.ids[by_appearance], order)
+        # Work on runs of one id, where they are few and are quicker to find than the ids to hash.
+        edges = None if qid.dtype == object else _edges_of_runs(qid)
+        if edges is None or len(edges) > len(qid) // 2 + 1:
+            codes = IdMap.factorize(qid, "qid")[1]
+        else:
+            heads = as_ids(qid[edges[:-1]], "qid")
+            if not np.count_nonzero(heads[1:] <= heads[:-1]):
+                return cls(shape, edges, heads)
+            distinct, codes = IdMap.factorize(heads, "qid")
+            if len(distinct) == len(heads):
+                return cls(shape, edges, heads)
+            codes = codes.repeat(edges[1:] - edges[:-1])
+        offsets, firsts, order = _native.group_rows(codes)
+        return cls(shape, offsets, as_ids(qid[firsts], "qid"), order)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    @cached_property
+    @property
     def sizes(self) -> NDArray[np.int64]:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def grouped(self, values: NDArray[Any]) -> NDArray[Any]:
         """Return the caller's rows flat, with each query's together."""
@@ -141,7 +164,7 @@ class Queries:
 
     def spread(self, per_query: NDArray[Any]) -> NDArray[Any]:
         """Return each of the caller's rows' value of `per_query`."""
-        return self.ungrouped(np.repeat(per_query, self.sizes))
+        return self.ungrouped(per_query.repeat(self.sizes))
 
     def of_rows(self) -> NDArray[np.intp]:
         """Return the number of each of the caller's rows' query, flat."""
@@ -156,24 +179,25 @@ class Queries:
         """Return the mean of each query's rows, which are in the caller's order."""
         return self.totals(self.grouped(values)) / np.maximum(self.sizes, 1)
 
-    def checked_pairs(self, pairs: ArrayLike) -> NDArray[np.int64]:
-        """Return (better row, worse row) pairs, each of two rows of one query."""
+    def checked_pairs(self, pairs: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return (better row, worse row) pairs of two rows of one query, and each one's query."""
         rows = as_numbers(pairs, "pairs")
         if rows.size == 0:
-            return np.empty((0, 2), np.int64)
+            rows = np.empty((0, 2), np.int64)
         if rows.ndim != 2 or rows.shape[1] != 2 or rows.dtype.kind not in "iu":
             raise ValueError(
                 "pairs must be integers of shape (pairs, 2): (better row, worse row), "
                 f"not {rows.dtype} of shape {rows.shape}"
             )
-        count = self.offsets[-1]
-        require_all((rows >= 0) & (rows < count), rows, "pairs", f"rows below {count}", "pair")
-        better, worse = rows.T
-        require_all(better != worse, better, "pairs", "of two different rows", "pair")
-        query = self.of_rows()
-        if (apart := np.flatnonzero(query[better] != query[worse])).size:
-            raise ValueError(f"pair {apart[0]} joins rows {rows[apart[0]]} of different queries")
-        return np.ascontiguousarray(rows, np.int64)
+        checked = np.ascontiguousarray(rows, np.int64)
+        queries = _native.queries_of_pairs(checked, self.of_rows())
+        if extremes(queries)[0] < 0:
+            count, first = self.offsets[-1], queries.argmin()
+            require_within(rows, 0, count - 1, "pairs", f"rows below {count}", "pair")
+            better, worse = rows.T
+            require_all(better != worse, better, "pairs", "of two different rows", "pair")
+            raise ValueError(f"pair {first} joins rows {rows[first]} of different queries")
+        return checked, queries
 
     @cached_property
     def _positions(self) -> NDArray[np.intp]:

@@ -188,3 +188,19 @@ def test_the_plot_shows_each_mean():
     ax = plot_regret({"_$5 off$": regret}, ax=Figure().subplots())
     np.testing.assert_allclose(ax.lines[0].get_xydata()[-1], [900, regret[:, -1].mean()])
     assert ax.get_legend().get_texts()[0].get_text() == "_$5 off$"
+
+
+@pytest.mark.parametrize(("dimensions", "k"), [(1, 1), (7, 3), (8, 6), (17, 13), (41, 30)])
+def test_a_linear_bandit_keeps_the_ridge_regression_of_all_it_has_seen(simd_level, dimensions, k):
+    random = np.random.default_rng(0)
+    features, clicks = random.normal(size=(50, dimensions)), random.random((9, k))
+    features[:, 1:2] = 0
+    pages = random.random((9, 50)).argsort()[:, :k]
+    bandit = LinearUCB(dimensions, k, ridge=0.5, exploration=2)
+    bandit.update(pages, clicks, features)
+    seen = features[pages.ravel()]
+    inverse = np.linalg.inv(seen.T @ seen + 0.5 * np.eye(dimensions))
+    coef = inverse @ seen.T @ clicks.ravel()
+    np.testing.assert_allclose(bandit.coef_, coef, atol=1e-10)
+    bounds = features @ coef + 2 * np.sqrt((features @ inverse * features).sum(axis=1))
+    np.testing.assert_array_equal(bandit.select(features), np.argsort(-bounds)[:k])

@@ -160,3 +160,17 @@ def test_debiased_labels_estimate_attractiveness(kind):
     np.testing.assert_array_equal([queries, items], [truth.queries_, truth.items_])
     np.testing.assert_allclose(labels, truth.attractiveness_, atol=0.03)
     assert 0.99 < weights.min() <= weights.max() < 1
+
+
+def test_a_rarely_shown_candidate_stays_low_until_its_clicks_say_otherwise():
+    pages, clicks = [["a"]] * 20 + [["b"]], [[1], [0]] * 10 + [[1]]
+    model = DocumentModel().fit(None, pages, clicks)
+    plain = model.debiased_labels(None, pages, clicks, caution=0)
+    np.testing.assert_allclose(plain.labels, [0.5, 1])
+    found = model.debiased_labels(None, pages, clicks, candidates=(None, ["c", "b", "a"]))
+    skips = 0.25 / (11 / 21)
+    assert found.items.tolist() == ["c", "b", "a"]
+    np.testing.assert_allclose(found.labels, [0, 1 / (1 + skips), 10 / (20 + skips)])
+    assert 0 < found.weights[0] < found.weights[1] < found.weights[2] < 1
+    with pytest.raises(ValueError, match="no click"):
+        model.debiased_labels(None, pages, np.zeros((21, 1)))

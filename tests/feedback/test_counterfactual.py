@@ -116,6 +116,15 @@ def test_a_heavy_penalty_keeps_near_the_old_policy(world, options):
     np.testing.assert_allclose(world.train(**options).coef_, [0, 1, 0], atol=0.25)
 
 
+def test_ips_training_ignores_how_easy_each_query_is(world):
+    rewards = world.clicks.sum(axis=1)
+    coefs = [
+        IPSPolicy().fit(world.X, world.rankings, each, world.propensities, qid=world.qid).coef_
+        for each in (rewards, rewards + world.qid[world.rankings[:, 0]] / 4)
+    ]
+    np.testing.assert_allclose(*coefs, atol=0.1)
+
+
 def test_rows_may_come_in_any_order(world):
     order = np.random.default_rng(0).permutation(len(world.X))
     log = world.X[order], np.argsort(order)[world.rankings], world.clicks, world.propensities

@@ -134,7 +134,7 @@ def test_the_seed_decides_the_draws_and_the_threads_do_not(model):
     ("call", "message"),
     [
         (lambda: PlackettLuce([0, np.nan]), "row 1"),
-        (lambda: PlackettLuce([]), "number of scores"),
+        (lambda: PlackettLuce([]), "scores must not be empty"),
         (lambda: PlackettLuce(SCORES).sample(k=5), "k must be"),
         (lambda: PlackettLuce(SCORES).log_prob([[0, 1], [2, 2]]), "twice in row 1"),
         (lambda: PlackettLuce(SCORES).log_prob([0, 4]), "from -1 to 3"),
@@ -147,3 +147,14 @@ def test_the_seed_decides_the_draws_and_the_threads_do_not(model):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("k", [1, 32, 33, 64])
+def test_mallows_counts_swaps_alike_on_short_and_long_rankings(k):
+    mallows = Mallows(np.arange(64), 0.3)
+    drawn = mallows.sample(50, k=k, seed=0)
+    np.testing.assert_array_equal(drawn, mallows.sample(50, seed=0)[:, :k])
+    swaps = drawn.sum(axis=1) - np.triu(drawn[:, :, None] < drawn[:, None]).sum(axis=(1, 2))
+    np.testing.assert_allclose(
+        mallows.log_prob(np.arange(k)) - 0.3 * swaps, mallows.log_prob(drawn)
+    )

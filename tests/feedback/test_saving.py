@@ -67,6 +67,11 @@ def test_files_of_the_first_release_still_open(name):
     np.testing.assert_allclose(behaviour(model), np.load(GOLDEN / "expected.npz")[name])
 
 
+def test_a_linear_bandit_that_was_saved_as_its_factor_still_opens():
+    model = feedback.LinearUCB.load(GOLDEN / "LinearUCB-factor.npz")
+    np.testing.assert_allclose(behaviour(model), np.load(GOLDEN / "expected.npz")["LinearUCB"])
+
+
 @pytest.mark.parametrize("name", ["PBM", "UBM", "DBN", "PBMUCB", "LinearUCB"])
 def test_an_array_of_the_wrong_length_is_refused(name):
     kind, settings, arrays = _files.read(GOLDEN / f"{name}.npz", [f"feedback.{name}"])

@@ -20,7 +20,7 @@ def swap_changes(metric, ranked_labels, k=None):
     return changes
 
 
-def pair_sums(labels, scores, weights, *, hinge=False, sigma=1.0, normalize=False, propensity=None):
+def pair_sums(labels, scores, weights, *, hinge=False, sigma=1.0, normalize=False):
     """Return (loss, grad, hess), where weights[i, j] is that of ranks i < j."""
     order = stable_order(scores)
     labels, scores = np.asarray(labels, float)[order], np.asarray(scores, float)[order]
@@ -40,9 +40,6 @@ def pair_sums(labels, scores, weights, *, hinge=False, sigma=1.0, normalize=Fals
     total = 2 * sigma * (weights * slope).sum()
     if normalize and total > 0:
         weights = weights * np.log2(1 + total) / total
-    if propensity is not None:
-        chances = propensity[order]
-        weights = weights / np.where(sign > 0, chances[uppers, None], chances)
     push, bend = sigma * sign * weights * slope, sigma**2 * weights * curvature
     grad, hess = push.sum(0), bend.sum(0)
     grad[uppers] -= push.sum(1)

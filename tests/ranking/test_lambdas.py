@@ -48,7 +48,6 @@ def test_weights_are_the_change_from_really_swapping(simd_level, metric, data):
         "truncation": data.draw(st.none() | st.integers(1, size)),
         "sigma": data.draw(st.sampled_from([1.0, 0.5, 3.0])),
         "normalize": data.draw(st.booleans()),
-        "propensity": data.draw(st.sampled_from([None, np.linspace(1, 0.1, size)])),
     }
     objective = LambdaRank(labels, metric=metric, preset="textbook", **options)
     expected = oracle.textbook(labels, scores, metric, **options)
@@ -163,6 +162,29 @@ def test_row_and_query_weights():
     assert_close(weighted, (plain.values * [2, 5], plain.grad * factor, plain.hess * factor))
 
 
+@pytest.mark.parametrize("metric", [*METRICS, *UNWEIGHTED])
+def test_propensities_make_the_expected_push_that_of_the_attractiveness(metric):
+    """The top row is the worse, and is so often clicked too that it would win pair by pair."""
+    attractiveness, examined = np.array([0.5, 0.6, 0.1]), np.array([1, 0.15, 0.4])
+    clicks, chances = np.indices((2, 2, 2)).reshape(3, -1).T, attractiveness * examined
+    shares = np.where(clicks, chances, 1 - chances).prod(axis=1)
+    options = {"metric": metric, "k": 1 if metric in ("precision", "recall") else None}
+
+    def pushes(labels, propensity):
+        return sl.lambdarank(labels, np.zeros(labels.shape), propensity=propensity, **options)[0]
+
+    expected = shares @ pushes(clicks, np.tile(examined, (8, 1)))
+    assert_allclose(expected, pushes(np.ones(3), 1 / attractiveness), rtol=1e-5, atol=1e-7)
+    assert expected[1] < 0
+
+
+def test_with_propensities_dcg_has_each_gain_over_its_propensity(simd_level):
+    labels, scores = query(40)
+    chances = np.linspace(1, 0.1, 40)
+    weighted = LambdaRank(labels, propensity=chances, preset="textbook").loss(scores)
+    assert_close(weighted, oracle.textbook(np.log2(1 + (2.0**labels - 1) / chances), scores, "dcg"))
+
+
 def test_only_rows_that_can_win_a_pair_need_a_propensity():
     grad, _ = sl.lambdarank([1, 0], [0, 0], metric="ranknet", propensity=[0.25, np.nan])
     assert_allclose(grad, [-2, 2])
@@ -180,10 +202,10 @@ def test_same_bits_at_any_thread_count():
 @pytest.mark.parametrize("spread", [0, 1, 300])
 def test_explicit_pairs_equal_those_that_labels_imply(simd_level, metric, spread):
     labels, scores = query(41, spread=spread)
-    qid, chances = np.arange(41) % 3, np.linspace(0.2, 1, 41)
+    qid, weights = np.arange(41) % 3, np.array([0.2, 1, 3])
     pairs = np.argwhere((labels[:, None] > labels) & (qid[:, None] == qid))
-    listed = PairPreferences(pairs, 41, qid, None, metric, pair_weight=1 / chances[pairs[:, 0]])
-    implied = LambdaRank(labels, qid, metric=metric, propensity=chances)
+    listed = PairPreferences(pairs, 41, qid, None, metric, pair_weight=weights[qid[pairs[:, 0]]])
+    implied = LambdaRank(labels, qid, metric=metric, query_weight=weights)
     assert_close(listed.loss(scores), implied.loss(scores))
     assert_close(
         sl.lambdarank(None, scores, metric=metric, pairs=pairs, sigma=2),

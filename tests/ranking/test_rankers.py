@@ -78,6 +78,28 @@ def test_weights_decide_between_conflicting_labels(make, option, train):
         assert (sl.metrics.spearman(y, ranker.predict(x), qid) > 0) == agrees
 
 
+def test_mrr_is_trained_with_the_lambdas_of_ap_unless_its_own_are_asked_for(make, train):
+    ap, mrr, own = (
+        make(metric=metric, objective_options=options).fit(*train).predict(train[0])
+        for metric, options in [("ap", None), ("mrr", None), ("mrr", {"metric": "mrr"})]
+    )
+    assert np.array_equal(mrr, ap)
+    assert not np.allclose(own, ap)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("features", [3, 16, 37])
+def test_a_linear_ranker_scores_any_width(features, dtype):
+    x = np.random.default_rng(0).normal(size=(40, features)).astype(dtype)
+    x[:, 1] = 0.1
+    ranker = LinearRanker(max_iter=3).fit(x, x[:, 0] > 0, group=[40])
+    assert ranker.coef_[1] == 0
+    assert_allclose(ranker.predict(x), x @ ranker.coef_ + ranker.intercept_, atol=1e-12)
+    x[7, 1] = np.inf
+    with pytest.raises(ValueError, match="row 7"):
+        ranker.predict(x)
+
+
 def test_learns_from_pairs(make, train, held_out):
     x, y, qid = train
     pairs = np.argwhere((y[:, None] > y) & (qid[:, None] == qid))

@@ -52,7 +52,14 @@ const double* gains_of(std::span<const double> labels, Gain gain, std::vector<do
   if (gain == Gain::linear) return labels.data();
   double* const gains = room(buffer, labels.size());
   for (size_t at = 0; at < labels.size(); at += kWidth) {
-    (xsimd::exp2(simd::load(&labels[at])) - 1).store_unaligned(gains + at);
+    // A whole label goes straight into an exponent, from the low bits of this sum.
+    constexpr double kShift = 0x1p52 + 1023;
+    const Doubles some = simd::load(&labels[at]), shifted = some + kShift;
+    const Doubles powers =
+        xsimd::all(shifted - kShift == some)
+            ? xsimd::bitwise_cast<double>(xsimd::bitwise_cast<uint64_t>(shifted) << 52)
+            : xsimd::exp2(some);
+    (powers - 1).store_unaligned(gains + at);
   }
   return gains;
 }

@@ -31,12 +31,12 @@ Columns allocate(size_t length, ptrdiff_t first, std::vector<float>& buffer) {
   float* space = room(buffer, sizeof(Columns) / sizeof(float*) * length);
   space += -reinterpret_cast<uintptr_t>(space) / sizeof(float) % kFloats;
   const auto take = [&] { return std::exchange(space, space + length) - first; };
-  return {take(), take(), take(), take(), take(), take(), take(), take()};
+  return {take(), take(), take(), take(), take(), take(), take()};
 }
 
 // Gives the vector at `at` harmless values, for the lanes that no row will fill.
 void clear(const Columns& columns, ptrdiff_t at) {
-  for (float* column : {columns.score, columns.score_error, columns.utility, columns.weight}) {
+  for (float* column : {columns.score, columns.score_error, columns.utility}) {
     Floats(0).store_aligned(column + at);
   }
 }
@@ -106,7 +106,6 @@ class Solver {
         loss_(loss),
         scratch_(scratch),
         out_(out) {
-    options_.is_weighted = rows.weights != nullptr;
     options_.is_unweighted_swap = swap == Swap::unweighted;
     options_.is_hinge = loss.hinge;
     options_.wants_loss = out.losses != nullptr;
@@ -202,9 +201,6 @@ class Solver {
       columns.score[slot] = sigma * (scores[row] - origin);
       columns.utility[slot] = utilities[row];
     }
-    for (size_t row = 0; rows_.weights && row < size; ++row) {
-      columns.weight[slots[row]] = rows_.weights[start + row];
-    }
     return columns.score[lane] - columns.score[(size - 1) * kStep + lane];
   }
 
@@ -250,7 +246,7 @@ template <simd::Level>
 void query_lambdas(Queries queries, LambdaRows rows, Swap swap, size_t truncation, PairLoss loss,
                    LambdaScratch& scratch, Derivatives out) {
   Solver solver(queries, rows, swap, truncation, loss, scratch, out);
-  const bool shares_tables = swap == Swap::additive || swap == Swap::unweighted;
+  const bool shares_tables = swap <= Swap::additive;
   const auto kind_of = [&](size_t query) {
     return shares_tables && queries.size(query) <= kShortQuery ? queries.size(query) : 0;
   };

@@ -41,7 +41,6 @@ struct Derivatives {
 struct LambdaRows {
   const double* scores;  // padded
   const float* utilities;
-  const float* weights;  // a pair takes its better row's; null for none
 };
 
 struct LambdaScratch {

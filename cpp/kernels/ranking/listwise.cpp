@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <utility>
 
 #include "rank/queries.hpp"
@@ -88,25 +87,6 @@ double picking_loss(Picks picks, std::vector<double>& scratch, double* gradients
   return loss + std::log(denominators);
 }
 
-template <simd::Level>
-void draw_noise(bool gaussian, Random& random, size_t count, float* noise) {
-  // Blocks of a fixed size take the same draws at every vector width.
-  for (size_t block = 0; block < count; block += kPadding) {
-    float radii[kPadding], angles[kPadding];
-    for (float& radius : radii) radius = random.open_uniform();
-    for (size_t at = 0; gaussian && at < kPadding; ++at) angles[at] = random.open_uniform();
-    for (size_t at = 0; at < kPadding; at += simd::kLanes) {
-      const simd::Floats waiting = -xsimd::log(simd::load(radii + at));
-      const simd::Floats drawn =
-          gaussian ? xsimd::sqrt(2 * waiting) *
-                         xsimd::cos(std::numbers::pi_v<float> * simd::load(angles + at))
-                   : -xsimd::log(waiting);
-      drawn.store_unaligned(noise + block + at);
-    }
-  }
-}
-
 SHORTLIST_INSTANTIATE(picking_loss);
-SHORTLIST_INSTANTIATE(draw_noise);
 
 }  // namespace shortlist::rank

@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "runtime/random.hpp"
 #include "simd/level.hpp"
 
 namespace shortlist::rank {
@@ -21,9 +20,5 @@ struct Picks {
 // of minus the log-likelihood, and returns it.
 template <simd::Level>
 double picking_loss(Picks picks, std::vector<double>& scratch, double* gradients, double* hessians);
-
-// Draws standard Gaussian or Gumbel noise.
-template <simd::Level>
-void draw_noise(bool gaussian, Random& random, size_t count, float* noise);
 
 }  // namespace shortlist::rank

@@ -17,7 +17,7 @@ using Counts = simd::Vector<int64_t>;
 constexpr size_t kWidth = Doubles::size;
 
 // The most rows for which comparing all with all is quicker than dealing them into buckets.
-constexpr size_t kShortList = 14 * simd::kLanes;
+constexpr size_t kShortList = (simd::kLanes == 8 ? 24 : 14) * simd::kLanes;
 // A bucket with more rows than this is split again.
 constexpr size_t kMostCounted = 4 * kWidth + 16;
 

@@ -65,17 +65,15 @@ inline Floats loss_of(const Pairs& pairs, bool hinge) {
 // Rows in ranked order. Scores are times sigma; `growth` and `decay` are exp(score) and its
 // inverse.
 struct Columns {
-  float *score, *score_error, *growth, *decay, *utility, *weight, *gradient, *hessian;
+  float *score, *score_error, *growth, *decay, *utility, *gradient, *hessian;
 };
 
 struct Ranking : Columns {
   SwapTables swaps;
   Floats divisor_base, divisor_slope;
-  bool is_wide, is_weighted, is_unweighted_swap, is_hinge, wants_loss;
+  bool is_wide, is_unweighted_swap, is_hinge, wants_loss;
 
-  bool is_plain() const {
-    return !(is_wide || is_weighted || is_unweighted_swap || is_hinge || wants_loss);
-  }
+  bool is_plain() const { return !(is_wide || is_unweighted_swap || is_hinge || wants_loss); }
 };
 
 // What the upper rows and the whole query have gathered, lane by lane.
@@ -130,16 +128,9 @@ template <Lanes kLanes, bool kPlain>
     }
     pairs.divisor = xsimd::fma(pairs.distance, r.divisor_slope, r.divisor_base);
 
-    Terms terms = !kPlain && r.is_hinge ? hinge_terms(pairs) : logistic_terms(pairs);
-    sums.total_push += xsimd::abs(terms.push);  // before weights, or normalising would undo them
-    if constexpr (!kPlain) {
-      if (r.is_weighted) {
-        const Floats weight = xsimd::select(gap > 0, of_upper(r.weight), load(r.weight + at));
-        terms = {terms.push * weight, terms.curvature * weight};
-        pairs.weight *= weight;
-      }
-      if (r.wants_loss) sums.total_loss += loss_of(pairs, r.is_hinge);
-    }
+    const Terms terms = !kPlain && r.is_hinge ? hinge_terms(pairs) : logistic_terms(pairs);
+    sums.total_push += xsimd::abs(terms.push);
+    if (!kPlain && r.wants_loss) sums.total_loss += loss_of(pairs, r.is_hinge);
     gradient += terms.push;
     hessian += terms.curvature;
     constexpr bool kIsFirstMeeting = kLanes == Lanes::same_ranks;

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_count, as_numbers, require_ndim
+from shortlist._arrays import as_count, as_floats, extremes, require_ndim
 from shortlist._ids import IdMap, as_ids
 from shortlist._queries import require_all
 from shortlist.feedback._checks import (
     Floats,
-    Integers,
     as_clicks,
     as_finite,
     as_probabilities,
@@ -71,14 +70,14 @@ class Bandit:
         context = self._as_features(features)
         if size is None and features is not None and np.ndim(features) == 3:
             size = len(context)
-        rankings = np.empty((1 if size is None else as_count(size, "size"), self.k), np.int64)
+        pages = 1 if size is None else as_count(size, "size")
+        rankings = np.empty(self._k if size is None else (pages, self._k), np.int64)
         if features is not None:
-            _require_pages(context, len(rankings))
-            as_count(context.shape[1], "the number of candidates", least=self.k)
+            _require_pages(context, pages)
+            as_count(context.shape[1], "the number of candidates", least=self._k)
         with self._lock:
             self._core.select(context, rankings)
-        pages = rankings if self._items is None else self._items.ids[rankings]
-        return pages[0] if size is None else pages
+        return rankings if self._items is None else self._items.ids[rankings]
 
     def update(self, rankings: Any, clicks: ArrayLike, features: ArrayLike | None = None) -> None:
         """Learn from pages that were shown. If any is refused, nothing is learned.
@@ -94,23 +93,28 @@ class Bandit:
             For `LinearUCB`: what `select` was given for these pages.
         """
         context = self._as_features(features)
-        ids, rewards = as_ids(rankings, "rankings"), as_numbers(clicks, "clicks")
+        ids, rewards = (
+            as_ids(rankings, "rankings"),
+            as_floats(clicks, "clicks", ndim=(0, 1, 2), dtype=np.float64),
+        )
         if ids.shape != rewards.shape and (self.k > 1 or ids.size != rewards.size):
             require_shape(rewards, "clicks", ids.shape, "rankings")
         if ids.size == 0:
             return
-        ids = ids.reshape((-1, 1) if self.k == 1 else (1, -1)) if ids.ndim < 2 else ids
-        require_ndim(ids, "rankings", (1, 2))
-        as_count(ids.shape[1], "the length of a page", most=self.k)
+        ids = ids.reshape((-1, 1) if self._k == 1 else (1, -1)) if ids.ndim < 2 else ids
+        if ids.ndim > 2 or ids.shape[1] > self._k:
+            require_ndim(ids, "rankings", (1, 2))
+            as_count(ids.shape[1], "the length of a page", most=self._k)
         _require_pages(context, len(ids))
+        rows, count = self._rows(ids, context)
+        with self._lock:
+            if self._core.learn(context, rows, rewards, count, self._takes_fractions):
+                return
         rewards = as_probabilities(rewards.reshape(ids.shape), "clicks", 2)
         if not self._takes_fractions:
             as_clicks(rewards, "clicks", 2)
-        rows = self._rows(ids, context)
         require_distinct(rows, "rankings")
         require_all((rows >= 0) | (rewards == 0), rewards, "clicks", "0 in empty slots")
-        with self._lock:
-            self._core.learn(context, rows, rewards)
 
     def save(self, file: _files.File) -> None:
         """Write the bandit to a path or a binary file. It will go on exactly where it was."""
@@ -137,12 +141,16 @@ class Bandit:
             raise TypeError(f"{type(self).__name__} takes no features: use LinearUCB")
         return _NO_FEATURES
 
-    def _rows(self, ids: NDArray[Any], context: Floats) -> Integers:
+    def _rows(self, ids: NDArray[Any], context: Floats) -> tuple[NDArray[Any], int]:
+        """Return the items' numbers, with -1 for an empty slot, and how many items there are."""
         assert self._items is not None
         rows = self._items.rows(ids, "rankings")
-        if rows.min() < 0:
+        if extremes(rows)[0] < 0:
             self._items.known_rows(ids[ids != ("" if ids.dtype == object else -1)], "rankings")
-        return rows.astype(np.int64)
+        return rows.astype(np.int64), len(self._items.ids)
+
+    def _restore(self, state: dict[str, Floats]) -> None:
+        self._core.set_state(state)
 
 
 def _require_pages(context: Floats, pages: int) -> None:
@@ -152,5 +160,5 @@ def _require_pages(context: Floats, pages: int) -> None:
 
 def _rebuild(cls: type[AnyBandit], options: dict[str, Any], state: dict[str, Floats]) -> AnyBandit:
     bandit = cls(**options)
-    bandit._core.set_state(state)
+    bandit._restore(state)
     return bandit

@@ -72,7 +72,13 @@ def best_by_enumeration(model: _native.ClickModel, values: Floats, discounts: Fl
 
 
 class Coverage(NamedTuple):
-    """The chosen items in order, and the (weighted) number of users that each one adds."""
+    """The chosen items in order, and the (weighted) number of users that each one adds.
+
+    Attributes
+    ----------
+    ranking : array (k,)
+    gains : array (k,)
+    """
 
     ranking: Integers
     gains: Floats
@@ -93,31 +99,26 @@ def max_coverage(attracted: Any, k: int, *, weights: ArrayLike | None = None) ->
     weights : array (users,), optional
         What each user's click is worth.
 
+    Returns
+    -------
+    Coverage
+
     Examples
     --------
     >>> max_coverage([[1, 1, 0], [1, 1, 0], [0, 0, 1]], 2).ranking.tolist()
     [0, 2]
     """
-    from scipy import sparse
-
-    if not sparse.issparse(attracted):
-        attracted = as_clicks(attracted, "attracted", 2)
-    by_user = sparse.csr_array(attracted)
-    as_clicks(by_user.data, "the stored values of attracted", 1)
-    by_user = by_user.astype(bool)
-    by_user.sum_duplicates()
-    by_user.eliminate_zeros()
-    by_item = by_user.tocsc()
-    k = as_count(k, "k", most=by_user.shape[1])
-    waiting = as_weights(weights, "weights", by_user.shape[0], "user").copy()
-    gains = waiting @ by_user
+    if hasattr(attracted, "tocsr"):
+        matrix = attracted.tocsr(copy=not getattr(attracted, "has_canonical_format", False))
+        as_clicks(matrix.data, "the stored values of attracted", 1)
+        matrix.sum_duplicates()
+        users, items = matrix.shape
+        cells = (np.arange(users) * items).repeat(np.diff(matrix.indptr)) + matrix.indices
+        cells = cells[matrix.data != 0]
+    else:
+        matrix = as_clicks(attracted, "attracted", 2)
+        (users, items), cells = matrix.shape, np.flatnonzero(matrix.view(bool))
+    k = as_count(k, "k", most=items)
     result = Coverage(np.empty(k, np.int64), np.empty(k))
-    for rank in range(k):
-        item = result.ranking[rank] = gains.argmax()
-        users = by_item.indices[by_item.indptr[item] : by_item.indptr[item + 1]]
-        users = users[waiting[users] > 0]
-        result.gains[rank] = waiting[users].sum()
-        gains -= waiting[users] @ by_user[users]
-        gains[item] = -np.inf
-        waiting[users] = 0
+    _native.cover(cells, items, as_weights(weights, "weights", users, "user"), *result)
     return result

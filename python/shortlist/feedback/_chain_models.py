@@ -21,6 +21,7 @@ class _ChainModel(ClickModel):
 
     def _best(self, parameters: Parameters, values: Floats, discounts: Floats) -> Integers:
         attractiveness, satisfaction, continuation = _chain(parameters)
+        satisfaction = satisfaction if len(satisfaction) else np.ones(1)
         if (np.diff(discounts) <= 0).all():
             if (satisfaction == 1).all() and np.ptp(values) == 0:
                 # This order has the best chance of a click within every prefix at once.
@@ -33,10 +34,10 @@ class _ChainModel(ClickModel):
 
 
 def _chain(parameters: Parameters) -> tuple[Floats, Floats, float]:
-    """Return a DBN's parameters. A cascade's user is always satisfied, and never tires."""
+    """Return a DBN's parameters. A cascade has no satisfaction: every click ends the search."""
     attractiveness = parameters["attractiveness"]
     if "satisfaction" not in parameters:
-        return attractiveness, np.ones_like(attractiveness), 1.0
+        return attractiveness, np.empty(0), 1.0
     return attractiveness, parameters["satisfaction"], parameters["continuation"].item()
 
 
@@ -55,7 +56,10 @@ class CascadeModel(_ChainModel):
         return cls()._adopt_tables({}, attractiveness=attractiveness)
 
     def _estimate(self, log: ClickLog) -> Parameters:
-        return {"attractiveness": counted_rates(log, 1.0 * (log.clicks_above == 0), self.smoothing)}
+        clicked = np.flatnonzero(log.clicks.view(bool))
+        first_clicks = np.append(clicked, len(log))[clicked.searchsorted(log.starts[:-1])]
+        is_read = np.arange(len(log)) <= first_clicks.repeat(np.diff(log.starts))
+        return {"attractiveness": counted_rates(log, is_read, self.smoothing)}
 
 
 class DBN(_ChainModel):
@@ -93,7 +97,7 @@ class DBN(_ChainModel):
         require_shape(parameters["continuation"], "continuation", (1,), "a single number")
 
     def _estimate(self, log: ClickLog) -> Parameters:
-        fit = _native.ChainFit(log.native(), log.n_pairs, self.smoothing)
+        fit = _native.ChainFit(log._to_native(log.pairs), log.n_pairs, self.smoothing)
         self.iterations_ = self._converge(fit.step)
         return {
             "attractiveness": with_average(fit.attractiveness),

@@ -1,14 +1,16 @@
 """Checks on the probabilities, rewards and rankings that this package is given."""
 
+import math
 import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist import _queries
+from shortlist import _native, _queries
 from shortlist._arrays import as_count, as_floats, as_numbers, require_finite, require_ndim
-from shortlist._queries import require_all
+from shortlist._ids import IdMap, as_ids
+from shortlist._queries import require_all, require_within
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -33,7 +35,7 @@ def as_weights(values: ArrayLike | None, name: str, count: int, unit: str) -> Fl
 
 def as_probabilities(values: ArrayLike, name: str, ndim: int | tuple[int, ...]) -> Floats:
     array = as_floats(values, name, ndim=ndim, dtype=np.float64)
-    require_all((array >= 0) & (array <= 1), array, name, "between 0 and 1")
+    require_within(array, 0, 1, name, "between 0 and 1")
     return array
 
 
@@ -49,15 +51,17 @@ def as_propensities(
     if needed is not None:
         require_shape(array, name, needed.shape, "clicks")
         array = np.where(needed, array, 1)
-    require_all((array > 0) & (array <= 1), array, name, "above 0 and at most 1, never missing")
+    require_within(array, math.ulp(0), 1, name, "above 0 and at most 1, never missing")
     return array
 
 
 def as_clicks(values: ArrayLike, name: str, ndim: int | tuple[int, ...]) -> NDArray[np.uint8]:
     array = as_numbers(values, name)
     require_ndim(array, name, ndim)
-    if array.dtype != bool:
+    if array.dtype.kind == "f":
         require_all((array == 0) | (array == 1), array, name, "0 or 1")
+    elif array.dtype != bool:
+        require_within(array, 0, 1, name, "0 or 1")
     return array.astype(np.uint8, order="C")
 
 
@@ -66,19 +70,27 @@ def as_integers(
 ) -> Integers:
     array = as_numbers(values, name)
     require_ndim(array, name, ndim)
-    valid = (array >= least) & (array <= most)
+    rule = f"whole numbers from {least} to {most}"
+    require_within(array, least, most, name, rule)
     if array.dtype.kind == "f":
-        valid &= array == np.floor(array)
-    require_all(valid, array, name, f"whole numbers from {least} to {most}")
+        require_all(array == np.floor(array), array, name, rule)
     return np.ascontiguousarray(array, np.int64)
+
+
+def as_distinct_ids(values: Any, name: str) -> tuple[IdMap, NDArray[Any]]:
+    """Return the map of a list of ids, and the ids in their own order."""
+    ids = as_ids(values, name)
+    require_ndim(ids, name, 1)
+    known = IdMap.factorize(ids, name)[0]
+    if len(known) < max(len(ids), 1):
+        raise ValueError(f"{name} must hold at least one id, and none twice")
+    return known, ids
 
 
 def require_distinct(rankings: NDArray[Any], name: str) -> None:
     """Refuse a row that has an item twice. Empty slots, which are negative, may repeat."""
-    ordered = np.sort(rankings, axis=1)
-    repeats = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
-    if repeats.any():
-        raise ValueError(f"{name} has an item twice in row {np.argmax(repeats.any(axis=1))}")
+    if (row := _native.first_repeat(rankings)) is not None:
+        raise ValueError(f"{name} has an item twice in row {row}")
 
 
 def native_seed(seed: Seed) -> int:

@@ -9,21 +9,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_count, as_real, require_ndim
-from shortlist._ids import IdMap, as_ids
+from shortlist._arrays import as_count, as_real, extremes, require_ndim
+from shortlist._ids import Rows, as_ids
 from shortlist._runtime import progress_bar
 from shortlist.feedback._best import best_by_enumeration
 from shortlist.feedback._checks import (
     Floats,
     Integers,
     Seed,
+    as_distinct_ids,
     as_probabilities,
     as_weights,
     native_seed,
     require_shape,
 )
-from shortlist.feedback._log import ClickLog, as_log
+from shortlist.feedback._log import ClickLog, Impressions, Log, as_log
 from shortlist.feedback._pairs import Pairs
+from shortlist.metrics._evaluation import mean_of
 
 Model = TypeVar("Model", bound="ClickModel")
 Parameters = dict[str, Floats]
@@ -35,7 +37,14 @@ _BY_PAIR = ("attractiveness", "satisfaction")
 
 
 class Labels(NamedTuple):
-    """A label for each distinct pair of a log, in order of query and item."""
+    """A label for each distinct pair of a log, or for each candidate.
+
+    Attributes
+    ----------
+    queries, items : arrays of ids
+        `queries` is None if the log has none.
+    labels, weights : arrays
+    """
 
     queries: NDArray[Any] | None
     items: NDArray[Any]
@@ -88,10 +97,8 @@ class ClickModel(ABC):
         **columns: Any,
     ) -> Model:
         """Estimate the parameters from a log, and return the model."""
-        log = self._read(queries, items, clicks, columns, needs_clicks=True)
-        parameters = self._estimate(log)
-        pairs, order = log.distinct.sorted()
-        return self._adopt(pairs, for_pairs(parameters, np.append(order, -1)))
+        log = self._read(ClickLog, queries, items, clicks, columns)
+        return self._adopt(log.distinct, self._estimate(log))
 
     def predict(
         self,
@@ -103,22 +110,22 @@ class ClickModel(ABC):
         **columns: Any,
     ) -> Floats:
         """Return each impression's chance of a click; if `conditional`, given those above it."""
-        log = self._read(queries, items, clicks, columns, needs_clicks=conditional)
+        log = self._read(Impressions, queries, items, clicks, columns, needs_clicks=conditional)
         return log.to_layout(self._chances(log, conditional))
 
     def simulate(
         self, queries: Any, items: Any = None, *, seed: Seed = None, **columns: Any
     ) -> NDArray[np.uint8]:
         """Draw clicks on the given pages."""
-        log = self._read(queries, items, None, columns, needs_clicks=False)
-        model = self._to_native(self._parameters_of(log), log.n_ranks)
-        return log.to_layout(model.simulate(log.native(), native_seed(seed)))
+        log = self._read(Impressions, queries, items, None, columns, needs_clicks=False)
+        model, pages = self._to_native(self._parameters, log.n_ranks), self._numbered(log)
+        return log.to_layout(model.simulate(pages, native_seed(seed)))
 
     def log_likelihood(
         self, queries: Any, items: Any = None, clicks: ArrayLike | None = None, **columns: Any
     ) -> float:
         """Return the natural logarithm of the log's probability, divided by its impressions."""
-        log = self._read(queries, items, clicks, columns, needs_clicks=True)
+        log = self._read(Impressions, queries, items, clicks, columns)
         return float(self._log_likelihoods(log, True).mean())
 
     def perplexity(
@@ -136,11 +143,9 @@ class ClickModel(ABC):
         Each click is predicted from those above it, unless `conditional` is false. With
         `per_rank` the result is an array, with NaN for a rank that the log never used.
         """
-        log = self._read(queries, items, clicks, columns, needs_clicks=True)
-        sums = np.bincount(log.ranks, self._log_likelihoods(log, conditional))
-        with np.errstate(invalid="ignore"):
-            perplexities = np.exp(-sums / np.bincount(log.ranks))
-        return perplexities if per_rank else float(np.nanmean(perplexities))
+        log = self._read(Impressions, queries, items, clicks, columns)
+        perplexities = np.exp(-log._means_by_rank(self._log_likelihoods(log, conditional)))
+        return perplexities if per_rank else mean_of(perplexities)
 
     def propensities(
         self, queries: Any, items: Any = None, clicks: ArrayLike | None = None, **columns: Any
@@ -152,25 +157,60 @@ class ClickModel(ABC):
         ValueError
             If the fitted log could not tell a position's effect from that of its items.
         """
-        log = self._read(queries, items, clicks, columns, needs_clicks=self._needs_pages)
+        log = self._read(
+            Impressions, queries, items, clicks, columns, needs_clicks=self._needs_pages
+        )
         return log.to_layout(self._propensities(log), empty=1)
 
     def debiased_labels(
-        self, queries: Any, items: Any = None, clicks: ArrayLike | None = None, **columns: Any
+        self,
+        queries: Any,
+        items: Any = None,
+        clicks: ArrayLike | None = None,
+        *,
+        candidates: tuple[Any, Any] | None = None,
+        caution: float = 0.25,
+        **columns: Any,
     ) -> Labels:
         """Sum a log up as a label and a weight for each (query, item), to train a regressor on.
 
-        A label is the pair's clicks over the sum of its `propensities`. Its weight rises from 0 to
-        1 with that sum. Training then costs the same however long the log is.
+        A label is the pair's clicks over the sum of its `propensities`, and its weight rises
+        towards 1 with that sum. Training then costs the same however long the log is.
+
+        Parameters
+        ----------
+        queries, items, clicks, **columns
+            The log.
+        candidates : (queries, items), optional
+            The pairs to label, shown or not. By default, those of the log in sorted order. A ranker
+            that never sees what the old one rejected cannot learn to reject it, so pass them all.
+        caution : float
+            Each pair is also deemed to have been skipped as often as would earn the average pair
+            this many clicks. So a rarely shown one stays low until its clicks say otherwise.
+
+        Returns
+        -------
+        Labels
         """
-        log = self._read(queries, items, clicks, columns, needs_clicks=True)
-        pairs, order = log.distinct.sorted()
-        clicked, examined = (total[order] for total in _totals(log, self._propensities(log)))
-        labels = np.divide(clicked, examined, out=np.zeros(len(order)), where=examined > 0)
+        caution = as_real(caution, "caution")
+        log = self._read(ClickLog, queries, items, clicks, columns)
+        clicked, examined = _totals(log, self._propensities(log))
+        if not clicked.any():
+            raise ValueError("the log has no click to make a label from")
+        mean = clicked.sum() / examined.sum()
+        if candidates is None:
+            ids = log.distinct.query_ids(), log.distinct.item_ids()
+        else:
+            queries, items = candidates
+            ids = None if queries is None else as_ids(queries, "queries"), as_ids(items, "items")
+            entries = log.distinct.find(*ids)
+            clicked, examined = (np.append(total, 0)[entries] for total in (clicked, examined))
+        expected = examined * mean + caution
+        labels = np.divide(
+            clicked * mean, expected, out=np.zeros_like(expected), where=expected > 0
+        )
         # The inverse of a label's variance: that of its clicks, plus what a ranker cannot explain.
-        expected = examined * clicked.sum() / examined.sum()
-        weights = expected / (expected + self.smoothing)
-        return Labels(pairs.query_ids(), pairs.item_ids(), labels, weights)
+        return Labels(*ids, labels, expected / (expected + self.smoothing))
 
     def relevance(self, queries: Any, items: Any) -> Floats:
         """Score pairs, free of where they were shown. Give one query, or one for each row.
@@ -211,10 +251,13 @@ class ClickModel(ABC):
             geometric) and there are more than 500,000 rankings to try.
         """
         require_ndim(np.asarray(query), "query", 0)
-        items = self._pairs.items_of(query) if items is None else as_ids(items, "items")
-        require_ndim(items, "items", 1)
-        if len(IdMap.factorize(items, "items")[0]) < max(len(items), 1):
-            raise ValueError("items must hold at least one id, and none twice")
+        entries: Rows | slice
+        if items is None:
+            entries = self._pairs.of_query(query)
+            items = self._pairs.item_ids(entries)
+        else:
+            items = as_distinct_ids(items, "items")[1]
+            entries = self._pairs.find(query, items)
         if k is None:
             k = min(len(items), self._n_ranks or len(items))
             k = k if discounts is None else np.size(discounts)
@@ -222,7 +265,7 @@ class ClickModel(ABC):
         self._require_ranks(k)
         worth = as_weights(values, "values", len(items), "item")
         weights = as_weights(discounts, "discounts", k, "rank")
-        parameters = for_pairs(self._parameters, self._pairs.find(query, items))
+        parameters = for_pairs(self._parameters, entries)
         return items[self._best(parameters, worth, weights)]
 
     def save(self, file: _files.File) -> None:
@@ -269,7 +312,7 @@ class ClickModel(ABC):
     def _check(self, parameters: Parameters) -> None:  # noqa: B027
         """Refuse shared parameters of the wrong shape: native code indexes them."""
 
-    def _for_propensities(self, parameters: Parameters, log: ClickLog) -> Parameters:
+    def _for_propensities(self, parameters: Parameters, log: Impressions) -> Parameters:
         return parameters
 
     @property
@@ -303,9 +346,16 @@ class ClickModel(ABC):
             raise ValueError(f"the model knows {self._n_ranks} ranks, but is asked about {count}")
 
     def _read(
-        self, first: Any, items: Any, clicks: Any, columns: dict[str, Any], *, needs_clicks: bool
-    ) -> ClickLog:
-        log = as_log(first, items, clicks, columns)
+        self,
+        kind: type[Log],
+        first: Any,
+        items: Any,
+        clicks: Any,
+        columns: dict[str, Any],
+        *,
+        needs_clicks: bool = True,
+    ) -> Log:
+        log = as_log(kind, first, items, clicks, columns)
         if needs_clicks and not log.has_clicks:
             raise ValueError("this needs the clicks: pass clicks, or a table with a click column")
         if self._needs_pages and not log.has_pages:
@@ -345,29 +395,36 @@ class ClickModel(ABC):
             shared[name] = np.append(array, array.mean())
         return self._adopt(Pairs.grid(shape), shared)
 
-    def _parameters_of(self, log: ClickLog) -> Parameters:
-        """Return the parameters, with pairs numbered as in the log."""
+    def _numbered(self, log: Impressions) -> _native.ClickLog:
+        """Return the log, with its pairs numbered as in the parameters."""
         self._require_ranks(log.n_ranks)
-        return for_pairs(self._parameters, self._pairs.find_all(log.distinct))
+        entries = log._find_in(self._pairs)
+        if extremes(entries)[0] < 0:
+            entries[entries < 0] = len(self._pairs.keys)
+        return log._to_native(entries)
 
-    def _chances(self, log: ClickLog, conditional: bool) -> Floats:
-        model = self._to_native(self._parameters_of(log), log.n_ranks)
-        return model.predict(log.native(), conditional)
+    def _chances(self, log: Impressions, conditional: bool) -> Floats:
+        model = self._to_native(self._parameters, log.n_ranks)
+        return model.predict(self._numbered(log), conditional)
 
-    def _propensities(self, log: ClickLog) -> Floats:
+    def _propensities(self, log: Impressions) -> Floats:
         """A click on an item, over its attractiveness, which is kept above 0 for the division."""
-        parameters = self._for_propensities(self._parameters_of(log), log)
-        attractiveness = np.maximum(parameters["attractiveness"], 1e-100)
-        model = self._to_native(parameters | {"attractiveness": attractiveness}, log.n_ranks)
-        chances = model.predict(log.native(), self._needs_pages)
-        return np.minimum(chances / attractiveness[log.pairs], 1)
+        self._require_ranks(log.n_ranks)
+        parameters = for_pairs(self._parameters, log._find_in(self._pairs))
+        attractiveness = parameters["attractiveness"]
+        np.maximum(attractiveness, 1e-100, out=attractiveness)
+        model = self._to_native(self._for_propensities(parameters, log), log.n_ranks)
+        pages = log._to_native(np.arange(len(log), dtype=np.int32))
+        return np.minimum(model.predict(pages, self._needs_pages) / attractiveness, 1)
 
-    def _log_likelihoods(self, log: ClickLog, conditional: bool) -> Floats:
-        chances = self._chances(log, conditional)
-        return np.log(np.maximum(np.where(log.clicks, chances, 1 - chances), LEAST_LIKELIHOOD))
+    def _log_likelihoods(self, log: Impressions, conditional: bool) -> Floats:
+        values = self._chances(log, conditional)
+        values -= log.clicks ^ 1
+        np.maximum(np.abs(values, out=values), LEAST_LIKELIHOOD, out=values)
+        return np.log(values, out=values)
 
 
-def for_pairs(parameters: Parameters, entries: Integers) -> Parameters:
+def for_pairs(parameters: Parameters, entries: NDArray[Any] | slice) -> Parameters:
     return {
         name: array[entries] if name in _BY_PAIR else array for name, array in parameters.items()
     }
@@ -378,15 +435,16 @@ def with_average(rates: _native.Rates) -> Floats:
     return np.append(rates.values(), rates.mean)
 
 
-def _totals(log: ClickLog, examined: Floats) -> tuple[Any, Any]:
-    """Return each pair's clicks and expected examinations."""
-    clicks = log.clicks * (examined > 0)
-    return np.bincount(log.pairs, clicks), np.bincount(log.pairs, examined)
+def _totals(log: ClickLog, examined: NDArray[Any] | None) -> tuple[Any, Any]:
+    """Return each pair's clicks and expected examinations. By default, all are examined."""
+    clicked = log.clicks.view(bool) if examined is None else log.clicks.view(bool) & (examined > 0)
+    clicks = np.bincount(log.pairs.take(np.flatnonzero(clicked)), minlength=log.n_pairs)
+    return clicks, np.bincount(log.pairs, examined)
 
 
-def counted_rates(log: ClickLog, examined: Floats, smoothing: float) -> Floats:
+def counted_rates(log: ClickLog, examined: NDArray[Any] | None, smoothing: float) -> Floats:
     """Estimate attractiveness, given each impression's chance of having been examined."""
-    clicks, trials = _totals(log, examined)
+    clicks, trials = (total.astype(np.float64, copy=False) for total in _totals(log, examined))
     rates = _native.Rates(log.n_pairs, smoothing)
     for _ in range(100):  # the average and the rates drawn towards it settle in a few rounds
         if rates.set_all(clicks, trials) < 1e-9:

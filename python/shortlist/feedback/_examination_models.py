@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count
+from shortlist._arrays import as_count, extremes
 from shortlist.feedback._best import best_by_sorting
 from shortlist.feedback._checks import Floats, Integers, as_probabilities, require_shape
 from shortlist.feedback._click_model import ClickModel, Parameters, counted_rates, with_average
-from shortlist.feedback._log import ClickLog
+from shortlist.feedback._log import ClickLog, Impressions
 
 _MOST_BROWSED_RANKS = 1000
 _UNUSED = np.empty(0)
@@ -29,7 +29,7 @@ class DocumentModel(ClickModel):
         return cls()._adopt_tables({}, attractiveness=attractiveness)
 
     def _estimate(self, log: ClickLog) -> Parameters:
-        return {"attractiveness": counted_rates(log, np.ones(len(log)), self.smoothing)}
+        return {"attractiveness": counted_rates(log, None, self.smoothing)}
 
     def _to_native(self, parameters: Parameters, n_ranks: int) -> _native.ClickModel:
         attractiveness = parameters["attractiveness"]
@@ -46,7 +46,11 @@ class _ExaminationModel(ClickModel):
     def _estimate(self, log: ClickLog) -> Parameters:
         first_slots = self._first_slots(log.n_ranks)
         fit = _native.ExaminationFit(
-            log.native(), self._reading, log.n_pairs, int(first_slots[-1]), self.smoothing
+            log._to_native(log.pairs),
+            self._reading,
+            log.n_pairs,
+            int(first_slots[-1]),
+            self.smoothing,
         )
         self.iterations_ = self._converge(fit.step)
         self._converge(fit.step_bias)
@@ -67,13 +71,13 @@ class _ExaminationModel(ClickModel):
         for name in ("examination", "bias"):
             require_shape(parameters[name], name, (slots[-1],), "the ranks")
 
-    def _for_propensities(self, parameters: Parameters, log: ClickLog) -> Parameters:
+    def _for_propensities(self, parameters: Parameters, log: Impressions) -> Parameters:
         self._require_identified(log.ranks)
         return parameters | {"examination": parameters["bias"]}
 
     def _require_identified(self, ranks: NDArray[np.integer[Any]]) -> None:
-        identified = self._parameters["identified"][ranks]
-        if not identified.all():
+        identified = self._parameters["identified"]
+        if extremes(identified)[0] == 0 and not (identified := identified[ranks]).all():
             raise ValueError(
                 f"the fitted log cannot tell the effect of rank {ranks[identified.argmin()] + 1} "
                 "(from 1) from that of the items shown there: no clicked item ties it to the top "
@@ -127,6 +131,10 @@ class PBM(_ExaminationModel):
     def position_bias_(self) -> Floats:
         self._require_identified(np.arange(self._n_ranks))
         return self._parameters["bias"]
+
+    def _propensities(self, log: Impressions) -> Floats:
+        self._require_ranks(log.n_ranks)
+        return self._for_propensities(self._parameters, log)["examination"].take(log.ranks)
 
     def _best(self, parameters: Parameters, values: Floats, discounts: Floats) -> Integers:
         weights = discounts * self.examination_[: len(discounts)]

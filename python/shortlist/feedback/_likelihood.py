@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shortlist import _native
+from shortlist._arrays import extremes
 from shortlist._queries import Queries, require_all
 from shortlist.feedback._checks import Floats, Integers, as_integers, require_distinct
 
@@ -15,25 +16,35 @@ def as_rankings(rankings: ArrayLike, name: str, count: int) -> Integers:
     rows = as_integers(rankings, name, 2, -1, count - 1)
     if rows.shape[1] == 0:
         raise ValueError(f"{name} must have at least one rank, but has shape {rows.shape}")
-    require_all(rows[:, 0] >= 0, rows[:, 0], name, "filled at the first rank")
-    in_order = (rows[:, :-1] >= 0) | (rows[:, 1:] < 0)
-    require_all(in_order, rows[:, :-1], name, "padded only at the end of a page")
+    if extremes(rows)[0] < 0:
+        require_all(rows[:, 0] >= 0, rows[:, 0], name, "filled at the first rank")
+        in_order = (rows[:, :-1] >= 0) | (rows[:, 1:] < 0)
+        require_all(in_order, rows[:, :-1], name, "padded only at the end of a page")
     require_distinct(rows, name)
     return rows
 
 
 class LoggedRankings:
-    """Pages of row numbers. All the rows of a page's query were its candidates."""
+    """Pages of grouped positions, and the query of each, all of whose rows were candidates."""
 
-    def __init__(self, queries: Queries, rankings: ArrayLike, name: str) -> None:
+    def __init__(self, grouping: Queries, rows: Integers, queries: Integers) -> None:
+        self._grouping, self._rows, self.queries = grouping, rows, queries
+
+    @classmethod
+    def of(cls, queries: Queries, rankings: ArrayLike, name: str) -> "LoggedRankings":
+        """Check pages of the caller's row numbers."""
         count = int(queries.offsets[-1])
         rows = as_rankings(rankings, name, count)
         query = queries.of_rows()[rows]
-        self.queries = np.ascontiguousarray(query[:, 0], np.int64)
         same = (query == query[:, :1]) | (rows < 0)
         require_all(same, rows, name, "rows of one query on each page", "page")
-        self._rows = np.append(queries.ungrouped(np.arange(count)), -1)[rows]
-        self._grouping = queries
+        if queries.order is not None:
+            rows = np.append(queries.ungrouped(np.arange(count)), -1)[rows]
+        return cls(queries, rows, np.ascontiguousarray(query[:, 0], np.int64))
+
+    def top(self, k: int) -> "LoggedRankings":
+        """Return the pages cut after `k` ranks."""
+        return LoggedRankings(self._grouping, np.ascontiguousarray(self._rows[:, :k]), self.queries)
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -1,13 +1,18 @@
 """Counterfactual losses, as functions of log-probabilities, so that they suit any policy."""
 
+import math
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shortlist._arrays import as_count, as_real
-from shortlist.feedback._checks import Floats, as_finite, as_weights, require_shape
+from shortlist import _native
+from shortlist._arrays import as_real, extremes
+from shortlist.feedback._checks import Floats, as_finite, as_weights
 
 # A line search may try a wild policy. Its loss must be huge but finite, squares and all.
 _LARGEST_LOG_WEIGHT = 100.0
+_LARGEST_EXPONENT = 700
 
 
 def ips_loss(
@@ -48,19 +53,26 @@ def ips_loss(
     kl_penalty = as_real(kl_penalty, "kl_penalty")
     cap = np.inf if clip is None else as_real(clip, "clip", positive=True)
     count = len(new)
-    log_weights = np.minimum(new - old, _LARGEST_LOG_WEIGHT)
-    weights = np.exp(log_weights)
+    log_weights = new - old
+    if extremes(log_weights)[1] > _LARGEST_LOG_WEIGHT:
+        np.minimum(log_weights, _LARGEST_LOG_WEIGHT, out=log_weights)
+    weights = np.exp(log_weights, out=None if kl_penalty else log_weights)
 
-    terms = np.minimum(weights, cap) * reward
-    loss, slopes = -terms.mean(), np.full(count, -1 / count)
-    if variance_penalty and (spread := terms.std()) > 0:
-        scale = variance_penalty / np.sqrt(count - 1)
+    gradient = (weights if clip is None else np.minimum(weights, cap)) * reward  # so far, the terms
+    mean = float(np.add.reduce(gradient)) / count
+    loss = -mean
+    slopes: Any = -1 / count
+    if variance_penalty and (spread := math.sqrt(_native.power_sums(gradient, mean)[0] / count)):
+        scale = variance_penalty / math.sqrt(count - 1)
         loss += scale * spread
-        slopes += scale * (terms - terms.mean()) / (count * spread)
-    gradient = slopes * terms * (weights < cap)
-
-    loss += kl_penalty * np.mean(weights * (log_weights - 1) + 1)
-    return float(loss), gradient + kl_penalty / count * weights * log_weights
+        slopes += (gradient - mean) * (scale / (count * spread))
+    gradient *= slopes
+    if clip is not None:
+        gradient *= weights < cap
+    if kl_penalty:
+        loss += kl_penalty * float(np.mean(weights * (log_weights - 1) + 1))
+        gradient += kl_penalty / count * weights * log_weights
+    return loss, gradient
 
 
 def dpo_loss(
@@ -92,16 +104,26 @@ def dpo_loss(
     """
     better, worse = _columns(better_log_ratios=better_log_ratios, worse_log_ratios=worse_log_ratios)
     kl_penalty = as_real(kl_penalty, "kl_penalty", positive=True)
-    shares = as_weights(weights, "weights", len(better), "pair")
-    shares = shares / as_real(shares.sum(), "the sum of weights", positive=True)
-    losses = np.logaddexp(0, kl_penalty * (worse - better))
-    return float(shares @ losses), kl_penalty * shares * np.expm1(-losses)
+    shares: Any = 1 / len(better)
+    if weights is not None:
+        shares = as_weights(weights, "weights", len(better), "pair")
+        shares /= as_real(shares.sum(), "the sum of weights", positive=True)
+    margins = worse - better
+    margins *= kl_penalty
+    if extremes(margins)[1] > _LARGEST_EXPONENT:
+        losses = np.logaddexp(0, margins)  # several times as slow
+        chances = -np.expm1(-losses)
+    else:
+        chances = np.exp(margins, out=margins)
+        losses = np.log1p(chances)
+        chances /= 1 + chances
+    chances *= -kl_penalty * shares
+    return float(np.add.reduce(losses) * shares if weights is None else losses @ shares), chances
 
 
 def _columns(**named: ArrayLike) -> list[Floats]:
     columns = [as_finite(values, name, 1) for name, values in named.items()]
-    first = next(iter(named))
-    as_count(len(columns[0]), f"the length of {first}")
-    for name, column in zip(named, columns, strict=True):
-        require_shape(column, name, columns[0].shape, first)
+    if len(lengths := set(map(len, columns))) > 1 or 0 in lengths:
+        found = ", ".join(f"{name} has {len(c)}" for name, c in zip(named, columns, strict=True))
+        raise ValueError(f"the arrays must have one length, of at least 1, but {found}")
     return columns

@@ -1,13 +1,14 @@
 """Estimating what a new policy would earn, from the log of an old one."""
 
-from collections.abc import Callable
+import math
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from shortlist._arrays import as_count, as_real
+from shortlist import _native
+from shortlist._arrays import as_count, as_real, extremes
 from shortlist._ids import IdMap
 from shortlist.feedback._checks import (
     Floats,
@@ -73,13 +74,16 @@ def ips(
     confidence : float
         The level of the interval.
 
+    Returns
+    -------
+    Estimate
+
     Examples
     --------
     >>> ips([1, 0, 0, 1], propensities=[0.5] * 4, target=[1, 0, 0, 1]).value
     1.0
     """
-    reward, weights = _weigh(rewards, propensities, target)
-    return _clipped(lambda w: (w * reward,) * 2, weights, clip, pages, confidence)
+    return _clipped(_Log.of(rewards, propensities, target), clip, pages, confidence)
 
 
 def snips(
@@ -94,17 +98,19 @@ def snips(
     """Estimate by self-normalised IPS: each rank's weights are scaled to a mean of 1.
 
     The estimate stays within the range of the rewards, and shifts with them. Its bias shrinks
-    like 1 / pages. The parameters are those of `ips`.
+    like 1 / pages.
+
+    Parameters
+    ----------
+    rewards, propensities, target, clip, pages, confidence
+        See `ips`.
+
+    Returns
+    -------
+    Estimate
     """
-    reward, weights = _weigh(rewards, propensities, target)
-
-    def normalised(weights: Floats) -> tuple[Floats, Floats]:
-        weights = weights / weights.mean(axis=0)
-        terms = weights * reward
-        means = terms.mean(axis=0)
-        return terms, means + weights * (reward - means)
-
-    return _clipped(normalised, weights, clip, pages, confidence)
+    log = _Log.of(rewards, propensities, target, normalised=True)
+    return _clipped(log, clip, pages, confidence)
 
 
 def doubly_robust(
@@ -121,100 +127,114 @@ def doubly_robust(
     """Estimate by a reward model, and correct it by IPS on the model's errors.
 
     It is unbiased if either the propensities or the model are right. Fit the model on other
-    pages than these. The remaining parameters are those of `ips`.
+    pages than these.
 
     Parameters
     ----------
+    rewards, propensities, target, clip, pages, confidence
+        See `ips`.
     predicted : array in the shape of `rewards`
         The model's reward for what was shown, such as a click model's `predict`.
     predicted_target : array in the shape of `rewards`
         The model's expected reward for what the new policy would have shown instead.
+
+    Returns
+    -------
+    Estimate
     """
-    reward, weights = _weigh(rewards, propensities, target)
-    shape = np.shape(rewards)
-    shown = _as_rewards(predicted, "predicted", weights, shape)
-    instead = _as_rewards(predicted_target, "predicted_target", weights, shape)
-    errors = reward - shown
-    return _clipped(lambda w: (instead + w * errors,) * 2, weights, clip, pages, confidence)
+    log, shape = _Log.of(rewards, propensities, target), np.shape(rewards)
+    shown = _as_rewards(predicted, "predicted", log.logged, shape)
+    instead = _as_rewards(predicted_target, "predicted_target", log.logged, shape)
+    log = _Log(log.rewards - shown, log.logged, log.target, False, instead)
+    return _clipped(log, clip, pages, confidence)
 
 
-def _weigh(rewards: ArrayLike, propensities: ArrayLike, target: ArrayLike) -> tuple[Floats, Floats]:
-    """Return rewards and weights, with a column for each rank or one for the whole ranking."""
-    logged = as_propensities(propensities, "propensities", (1, 2))
-    new = as_probabilities(target, "target", (1, 2))
-    require_shape(new, "target", logged.shape, "propensities")
-    as_count(logged.size, "the number of propensities")
-    weights = (new / logged).reshape(len(logged), -1)
-    if not (covered := weights.any(axis=0)).all():
-        where = f" in column {covered.argmin()}" if logged.ndim == 2 else ""
-        raise ValueError(f"target is 0 on every row{where}: the log has nothing that it would show")
-    shape = logged.shape if logged.ndim == 2 else (len(logged), *np.shape(rewards)[1:])
-    return _as_rewards(rewards, "rewards", weights, shape), weights
+class _Log(NamedTuple):
+    """Arrays of one shape: (rows,) for whole rankings, or (rows, ranks)."""
+
+    rewards: Floats
+    logged: Floats
+    target: Floats
+    normalised: bool
+    unweighted: Floats | None = None  # what is added to the weighted rewards
+
+    @classmethod
+    def of(
+        cls,
+        rewards: ArrayLike,
+        propensities: ArrayLike,
+        target: ArrayLike,
+        normalised: bool = False,
+    ) -> "_Log":
+        logged = as_propensities(propensities, "propensities", (1, 2))
+        new = as_probabilities(target, "target", (1, 2))
+        require_shape(new, "target", logged.shape, "propensities")
+        as_count(logged.size, "the number of propensities")
+        return cls(_as_rewards(rewards, "rewards", logged), logged, new, normalised)
 
 
-def _as_rewards(values: ArrayLike, name: str, weights: Floats, shape: tuple[int, ...]) -> Floats:
+def _as_rewards(
+    values: ArrayLike, name: str, logged: Floats, shape: tuple[int, ...] | None = None
+) -> Floats:
     array = as_finite(values, name, (1, 2))
-    require_shape(array, name, shape, "the log")
-    array = array.reshape(len(array), -1)
-    return array if array.shape == weights.shape else array.sum(axis=1, keepdims=True)
+    require_shape(array, name, shape or logged.shape + array.shape[logged.ndim :], "the log")
+    return array if array.ndim == logged.ndim else array @ np.ones(array.shape[1])
 
 
-def _clipped(
-    terms_of: Callable[[Floats], tuple[Floats, ...]],
-    weights: Floats,
-    clip: float | None,
-    pages: Any,
-    confidence: float,
-) -> Estimate:
-    def estimate(weights: Floats) -> Estimate:
-        terms, influence = terms_of(weights)
-        return _estimate(terms, influence, weights, pages, confidence)
-
+def _clipped(log: _Log, clip: float | None, pages: Any, confidence: float) -> Estimate:
+    confidence = as_real(confidence, "confidence", positive=True, below=1)
+    if pages is not None:
+        pages = IdMap.factorize(pages, "pages")[1]
+        require_shape(pages, "pages", log.logged.shape[:1], "the log")
+    unbiased = _estimate(log, math.inf, pages, confidence)
     if clip is None:
-        return estimate(weights)
-    capped = estimate(np.minimum(weights, as_real(clip, "clip", positive=True)))
+        return unbiased
+    capped = _estimate(log, as_real(clip, "clip", positive=True), pages, confidence)
     # An interval around a biased estimate would be narrow, and would miss the policy's value.
-    value, unbiased = capped.value, estimate(weights)
+    value = capped.value
     return capped._replace(low=min(unbiased.low, value), high=max(unbiased.high, value))
 
 
-def _estimate(
-    terms: Floats, influence: Floats, weights: Floats, pages: Any, confidence: float
-) -> Estimate:
-    """`terms` add up to the estimate, which varies as the sum of `influence` does."""
-    confidence = as_real(confidence, "confidence", positive=True, below=1)
-    samples: NDArray[Any] = influence @ np.ones(influence.shape[1])
-    rows = len(samples)
-    if pages is not None:
-        page_rows = IdMap.factorize(pages, "pages")[1]
-        require_shape(page_rows, "pages", (rows,), "the log")
-        samples = np.bincount(page_rows, samples)
-    count = len(samples)
-    parts = np.einsum("ij->j", terms) / count
-    error, below, above = _interval(samples, confidence)
-    sizes = np.einsum("ij->j", weights) ** 2 / np.einsum("ij,ij->j", weights, weights)
-    value = float(parts.sum())
-    size = float(sizes.min()) * count / rows
+def _estimate(log: _Log, cap: float, page_of_row: Any, confidence: float) -> Estimate:
+    rows = len(log.logged)
+    samples: Any = np.empty(rows)  # the estimate varies as their mean does
+    sums = np.empty((2, log.logged.size // rows))
+    _native.weigh_rewards(*log[:3], cap, log.normalised, samples, sums)
+    parts, sizes = sums[0], sums[1].tolist()
+    if min(sizes) == 0:
+        where = f" in column {sizes.index(0)}" if log.logged.ndim == 2 else ""
+        raise ValueError(f"target is 0 on every row{where}: the log has nothing that it would show")
+    if (added := log.unweighted) is not None:
+        samples += added if added.ndim == 1 else added @ np.ones(len(parts))
+        parts += np.einsum("i...->...", added)
+    if page_of_row is not None:
+        samples = np.bincount(page_of_row, samples)
+    parts /= len(samples)
+    value = sum(parts.tolist())
+    error, below, above = _interval(samples, value, confidence)
+    size = min(sizes) * len(samples) / rows
     return Estimate(value, value - below, value + above, error, size, parts)
 
 
-def _interval(samples: Floats, confidence: float) -> tuple[float, float, float]:
+def _interval(samples: Floats, mean: float, confidence: float) -> tuple[float, float, float]:
     """Return the standard error of a mean, and how far its interval reaches below and above.
 
     Weighted clicks are very skewed: a log that missed the rare large terms has both a low mean and
     a low variance, so a symmetric interval falls short. Hall's (1992) cubic transformation of the
     t statistic removes that effect to first order.
     """
-    count = len(samples)
-    if np.ptp(samples) == 0:
-        return np.inf, np.inf, np.inf
-    deviations = samples - samples.mean()
-    spread = np.sqrt(deviations @ deviations / (count - 1))
-    deviations /= spread
-    skew = (deviations * deviations) @ deviations / count**1.5
+    count, (low, high) = len(samples), extremes(samples)
+    squares, cubes = _native.power_sums(samples, mean)
+    spread = math.sqrt(squares / max(count - 1, 1))
+    if low == high or spread**3 == 0:
+        return math.inf, math.inf, math.inf
+    error, skew = spread / math.sqrt(count), cubes / spread**3 / count**1.5
+
+    def reach(z: float) -> float:
+        shifted = z - skew / 6
+        cube = 1 + skew * shifted
+        root = math.copysign(abs(cube) ** (1 / 3), cube)
+        return error * 3 * shifted / (root * root + root + 1)  # 3 (root - 1) / skew
+
     z = NormalDist().inv_cdf((1 + confidence) / 2)
-    shifted = np.array([z, -z]) - skew / 6
-    root = np.cbrt(1 + skew * shifted)
-    below, above = 3 * shifted / (root * root + root + 1) * [1, -1]  # 3 (root - 1) / skew
-    error = float(spread / np.sqrt(count))
-    return error, float(error * below), float(error * above)
+    return error, reach(z), -reach(-z)

@@ -1,6 +1,7 @@
 """Plackett-Luce policies whose scores are linear in features, trained on logged pages."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,9 +13,9 @@ from shortlist._queries import Queries, require_all
 from shortlist._runtime import progress_bar
 from shortlist.feedback._checks import (
     Floats,
+    Integers,
     as_finite,
     as_propensities,
-    as_weights,
     require_shape,
 )
 from shortlist.feedback._likelihood import LoggedRankings
@@ -51,7 +52,7 @@ class Policy:
         return self._coef
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Score each row."""
+        """Score each row of a (rows, features) array."""
         features = as_finite(X, "X", 2)
         require_shape(features, "X", (len(features), len(self.coef_)), "the fitted features")
         return features @ self.coef_
@@ -62,7 +63,7 @@ class Policy:
         """Return each ranking's log-probability. Its exponential is the `target` of `ips`."""
         scores = self.predict(X)
         queries = Queries.of(scores.shape, qid, group)
-        return LoggedRankings(queries, rankings, "rankings").log_prob(scores)
+        return LoggedRankings.of(queries, rankings, "rankings").log_prob(scores)
 
     def save(self, file: _files.File) -> None:
         """Write the policy to a path or a binary file."""
@@ -105,25 +106,34 @@ def _standardized(X: ArrayLike, qid: Any, group: Any) -> tuple[Floats, Floats, Q
     features = as_finite(X, "X", 2)
     as_count(features.size, "the size of X")
     queries = Queries.of(features.shape[:1], qid, group)
-    centred = np.column_stack([_centred(column, queries) for column in features.T])
+    sizes, offsets = queries.sizes, queries.offsets
+    grouped = features if queries.order is None else features[queries.order]
+    sums = np.add.reduceat(grouped, offsets[:-1][sizes > 0])
+    means = sums / sizes[sizes > 0, None]
+    centred = means[queries.spread(np.cumsum(sizes > 0) - 1)]
+    np.subtract(features, centred, out=centred)
     spreads = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
     # What is constant in every query cannot change a ranking, and leaves only rounding error.
-    varies = spreads > 1e-12 * np.maximum(features.max(axis=0), -features.min(axis=0))
+    varies = spreads > 1e-12 * np.abs(means).max(axis=0)
     scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=varies)
     centred *= scales
     return centred, scales, queries
 
 
-def _centred(column: Floats, queries: Queries) -> Floats:
-    means = queries.totals(queries.grouped(column)) / np.maximum(queries.sizes, 1)
-    return column - queries.spread(means)
+def _advantages(rewards: Floats, queries: Integers) -> Floats:
+    """Return each page's reward, less the mean of its query's other pages and one average page.
+
+    Without this, a policy gains by raising the weights of easy queries, whatever it ranks.
+    """
+    others = np.bincount(queries, rewards)[queries] - rewards + rewards.mean()
+    return rewards - others / np.bincount(queries)[queries]
 
 
 class IPSPolicy(Policy):
     """Maximises the IPS estimate of its reward, less a penalty for straying from the evidence.
 
     It first imitates the logging policy, where weights are near 1, and then minimises `ips_loss`
-    on the centred rewards. See `Policy` for the data's form.
+    on the rewards less their query's mean. See `Policy` for the data's form.
 
     Parameters
     ----------
@@ -145,7 +155,7 @@ class IPSPolicy(Policy):
         variance_penalty: float = 1.0,
         kl_penalty: float = 0.0,
         clip: float | None = 100.0,
-        l2: float = 1e-2,
+        l2: float = 3e-2,
         iterations: int = 100,
     ) -> None:
         super().__init__(
@@ -173,35 +183,51 @@ class IPSPolicy(Policy):
         X : array (rows, features)
         rankings : array (pages, k)
         rewards : array (pages,) or (pages, k)
-            Each page's reward, or clicks to add up.
+            Each page's reward; or each rank's, if no item affects those above it. That has far less
+            variance, since a reward is weighted only by the top of its page.
         propensities : array (pages,)
             The logging policy's probability of each whole ranking.
         qid, group : optional
             Each row's query, or the sizes of consecutive queries.
         """
         features, scales, queries = _standardized(X, qid, group)
-        logged = LoggedRankings(queries, rankings, "rankings")
+        logged = LoggedRankings.of(queries, rankings, "rankings")
         count = as_count(len(logged), "the number of pages")
         old = np.log(as_propensities(propensities, "propensities", 1))
         require_shape(old, "propensities", (count,), "rankings")
         reward = as_finite(rewards, "rewards", (1, 2))
         require_shape(reward, "rewards", np.shape(rankings)[: reward.ndim], "rankings")
-        reward = reward.reshape(count, -1).sum(axis=1)
-        if np.ptp(reward) == 0:
+        reward = reward.reshape(count, -1)
+        if np.ptp(whole := reward.sum(axis=1)) == 0:
             raise ValueError("every page has the same reward, so there is nothing to learn")
+        unit = _advantages(whole, logged.queries).std()
         options = {name: self._options[name] for name in ("variance_penalty", "clip")}
-        options["kl_penalty"] = self._options["kl_penalty"] / reward.std()
-        reward = (reward - reward.mean()) / reward.std()
 
         def imitation(scores: Floats) -> tuple[float, Floats]:
             gradient = logged.gradient(scores, np.full(count, -1 / count))
             return -float(logged.log_prob(scores).mean()), gradient
 
-        def counterfactual(scores: Floats) -> tuple[float, Floats]:
-            loss, slopes = ips_loss(logged.log_prob(scores), old, reward, **options)
-            return loss, logged.gradient(scores, slopes)
-
         start = self._minimize(features, imitation, np.zeros(len(scales)))
+        # The ranks are taken in spans that double. Below a span the new policy is deemed to go on
+        # as the imitation does, which changes no reward above and cancels most of the weight.
+        imitated = features @ start
+        misfit, k = old - logged.log_prob(imitated), reward.shape[1]
+        spans = []
+        for first, end in pairwise([0, *(2**power for power in range(k.bit_length() - 1)), k]):
+            top = logged if end == k else logged.top(end)
+            gains = _advantages(reward[:, first:end].sum(axis=1), logged.queries) / unit
+            kl_penalty = self._options["kl_penalty"] / unit if end == k else 0
+            spans.append((top, misfit + top.log_prob(imitated), gains, kl_penalty))
+
+        def counterfactual(scores: Floats) -> tuple[float, Floats]:
+            total, gradient = 0.0, np.zeros(len(scores))
+            for top, before, gains, kl_penalty in spans:
+                now = top.log_prob(scores)
+                loss, slopes = ips_loss(now, before, gains, kl_penalty=kl_penalty, **options)
+                total += loss
+                gradient += top.gradient(scores, slopes)
+            return total, gradient
+
         self._coef = self._minimize(features, counterfactual, start) * scales
         return self
 
@@ -249,12 +275,12 @@ class DPOPolicy(Policy):
             Each row's query, or the sizes of consecutive queries.
         """
         features, scales, queries = _standardized(X, qid, group)
-        winners = LoggedRankings(queries, better, "better")
-        losers = LoggedRankings(queries, worse, "worse")
+        winners = LoggedRankings.of(queries, better, "better")
+        losers = LoggedRankings.of(queries, worse, "worse")
         require_shape(np.asarray(worse), "worse", np.shape(better), "better")
         same = winners.queries == losers.queries
         require_all(same, np.asarray(worse)[:, 0], "worse", "rows of better's query", "pair")
-        shares = as_weights(weights, "weights", as_count(len(same), "the number of pairs"), "pair")
+        as_count(len(same), "the number of pairs")
         old = np.zeros(len(features)) if reference is None else as_finite(reference, "reference", 1)
         require_shape(old, "reference", features.shape[:1], "X")
         old_winners, old_losers = winners.log_prob(old), losers.log_prob(old)
@@ -264,10 +290,14 @@ class DPOPolicy(Policy):
                 winners.log_prob(scores) - old_winners,
                 losers.log_prob(scores) - old_losers,
                 kl_penalty=self._options["kl_penalty"],
-                weights=shares,
+                weights=weights,
             )
             return loss, winners.gradient(scores, slopes) - losers.gradient(scores, slopes)
 
-        start: Any = np.linalg.lstsq(features.T @ features, old @ features, rcond=1e-9)[0]
+        start: Any = np.zeros(len(scales))
+        if reference is not None:
+            from scipy.sparse.linalg import lsqr
+
+            start = lsqr(features, old - queries.spread(queries.means(old)), conlim=3e4)[0]
         self._coef = self._minimize(features, preference, start) * scales
         return self

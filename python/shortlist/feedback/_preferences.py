@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shortlist._arrays import extremes
 from shortlist._queries import require_all
 from shortlist.feedback._checks import (
     Floats,
@@ -18,7 +19,13 @@ from shortlist.feedback._likelihood import as_rankings
 
 
 class Preferences(NamedTuple):
-    """Row i of `better` is preferred to row i of `worse`, with weight i."""
+    """Row i of `better` is preferred to row i of `worse`, with weight i.
+
+    Attributes
+    ----------
+    better, worse : arrays (pairs, k)
+    weights : array (pairs,)
+    """
 
     better: Integers
     worse: Integers
@@ -46,24 +53,35 @@ def preference_pairs(
         From a click model. Pairs are weighted by the inverse of their click's. Without them, the
         pairs keep the log's position bias.
     seed : int or Generator, optional
+
+    Returns
+    -------
+    Preferences
     """
     shown = as_rankings(rankings, "rankings", np.iinfo(np.int64).max)
     clicked = as_clicks(clicks, "clicks", 2).view(bool)
     require_shape(clicked, "clicks", shown.shape, "rankings")
-    require_all((shown >= 0) | ~clicked, clicked, "clicks", "0 in empty slots")
-    skipped = (shown >= 0) & ~clicked
-    skips = skipped.sum(axis=1)
-    page, rank = np.nonzero(clicked & (skips > 0)[:, None])
+    skipped, k = ~clicked, shown.shape[1]
+    if extremes(shown)[0] < 0:
+        require_all((shown >= 0) | skipped, clicked, "clicks", "0 in empty slots")
+        skipped &= shown >= 0
+    # Slots are numbered through all the pages.
+    skip_slots = np.flatnonzero(skipped)
+    bounds = skip_slots.searchsorted(np.arange(0, shown.size + 1, k))
+    skips = bounds[1:] - bounds[:-1]
+    slots = np.flatnonzero(clicked & (skips > 0)[:, None])
+    page = slots // k
 
     weights = np.ones(len(page))
     if propensities is not None:
-        chances = as_propensities(propensities, "propensities", 2, needed=clicked)
-        weights /= chances[page, rank]
+        weights /= as_propensities(propensities, "propensities", 2, needed=clicked).take(slots)
 
-    nth_skip = (np.cumsum(skips) - skips)[page] + np.random.default_rng(seed).integers(skips[page])
-    other = np.nonzero(skipped)[1][nth_skip]
-    upper, lower, pair = np.minimum(rank, other), np.maximum(rank, other), np.arange(len(page))
-    better, worse = shown[page], shown[page]
-    better[pair, upper] = worse[pair, lower] = shown[page, rank]
-    better[pair, lower] = worse[pair, upper] = shown[page, other]
+    nth = (np.random.default_rng(seed).random(len(page)) * skips[page]).astype(np.intp)
+    others = skip_slots[bounds[page] + nth]
+    shift = (np.arange(len(page)) - page) * k
+    upper, lower = np.minimum(slots, others) + shift, np.maximum(slots, others) + shift
+    better = shown.take(page, axis=0)
+    worse = better.copy()
+    better.ravel()[upper] = worse.ravel()[lower] = shown.take(slots)
+    better.ravel()[lower] = worse.ravel()[upper] = shown.take(others)
     return Preferences(better, worse, weights)

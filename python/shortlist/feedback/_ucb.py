@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, as_floats, as_real, require_ndim
-from shortlist._ids import IdMap, as_ids
-from shortlist._queries import require_all
+from shortlist._arrays import as_count, as_floats, as_real
+from shortlist._ids import IdMap
+from shortlist._queries import require_within
 from shortlist.feedback._bandit import Bandit
 from shortlist.feedback._checks import (
     Floats,
-    Integers,
+    as_distinct_ids,
     as_integers,
     as_propensities,
     require_distinct,
@@ -27,11 +27,7 @@ def _catalogue(items: Any, name: str = "items") -> tuple[IdMap, int | list[Any]]
     if isinstance(items, int | np.integer):
         count = as_count(items, name, most=2**31 - 1)
         return IdMap(np.arange(count)), count
-    ids = as_ids(items, name)
-    require_ndim(ids, name, 1)
-    known = IdMap.factorize(ids, name)[0]
-    if len(known) < max(len(ids), 1):
-        raise ValueError(f"{name} must hold at least one id, and none twice")
+    known, ids = as_distinct_ids(items, name)
     return known, ids.tolist()
 
 
@@ -109,7 +105,10 @@ class TopKUCB(_CountingBandit):
 class CascadeUCB(_CountingBandit):
     """For the cascade model: it learns from a page down to its first click.
 
-    The parameters are those of `TopKUCB`. The default exploration is that of the regret bound.
+    Parameters
+    ----------
+    items, k, exploration
+        See `TopKUCB`. The default exploration is that of the regret bound.
 
     Examples
     --------
@@ -220,10 +219,22 @@ class LinearUCB(Bandit):
     @property
     def coef_(self) -> Floats:
         """The estimated weight of each feature."""
-        state, count = self._state(), self._options["dimensions"]
-        lower = state["gram"].reshape(count, count)
-        gram = lower + np.tril(lower, -1).T + self._options["ridge"] * np.eye(count)
-        return np.linalg.solve(gram, state["moment"]).astype(np.float64)
+        from scipy.linalg import solve_triangular
+
+        factor = self._state()["factor"].reshape(self._options["dimensions"], -1)
+        return solve_triangular(factor[:, :-1], factor[:, -1]).astype(np.float64)
+
+    def _restore(self, state: dict[str, Floats]) -> None:
+        count = self._options["dimensions"]
+        if "gram" in state:  # as the first release saved it
+            values, vectors = np.linalg.eigh(state["gram"].reshape(count, count))
+            roots = np.sqrt(np.maximum(values, 0) + self._options["ridge"])
+            rows = np.column_stack([(vectors * roots).T, state["moment"] @ vectors / roots])
+            factor: Any = np.linalg.qr(rows, mode="r")
+            state = state | {"factor": (factor * np.sign(factor.diagonal())[:, None]).ravel()}
+        if not (state["factor"][:: count + 2] > 0).all():
+            raise ValueError("the factor's diagonal must be positive")
+        super()._restore(state)
 
     def _as_features(self, features: ArrayLike | None) -> Floats:
         if features is None:
@@ -232,8 +243,8 @@ class LinearUCB(Bandit):
         shape = (*array.shape[:-1], self._options["dimensions"])
         require_shape(array, "features", shape, "dimensions")
         # Their squares are summed for ever, so one overflow would ruin all that was learned.
-        require_all(np.abs(array) < 1e100, array, "features", "finite and below 1e100")
+        require_within(array, -1e100, 1e100, "features", "finite and below 1e100")
         return array if array.ndim == 3 else array[None]
 
-    def _rows(self, ids: NDArray[Any], context: Floats) -> Integers:
-        return as_integers(ids, "rankings", 2, -1, context.shape[1] - 1)
+    def _rows(self, ids: NDArray[Any], context: Floats) -> tuple[NDArray[Any], int]:
+        return as_integers(ids, "rankings", 2, -1, context.shape[1] - 1), context.shape[1]

@@ -9,11 +9,23 @@ from shortlist._arrays import as_count, as_floats, require_choice
 from shortlist._ids import IdMap
 from shortlist.metrics._evaluation import Evaluation
 
-_SIGNS_PER_BLOCK = 1 << 22
+_SIGNS_PER_BLOCK = 1 << 20
+_BITS_OF_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0).astype(np.float64)
 
 
 class Comparison(NamedTuple):
-    """The mean of ``candidate - baseline`` over the queries, its interval and two-sided test."""
+    """The mean of ``candidate - baseline`` over the queries, its interval and two-sided test.
+
+    Attributes
+    ----------
+    difference, low, high : float
+        The mean and its confidence interval.
+    p_value : float
+    baseline, candidate : float
+        Each run's mean.
+    wins, ties, losses : int
+        The queries on which the candidate is higher, equal and lower.
+    """
 
     difference: float
     low: float
@@ -24,6 +36,13 @@ class Comparison(NamedTuple):
     wins: int
     ties: int
     losses: int
+
+    def __repr__(self) -> str:
+        return (
+            f"Comparison({self.baseline:.4f} to {self.candidate:.4f}: {self.difference:+.4f} "
+            f"({self.low:+.4f}, {self.high:+.4f}), p={self.p_value:.2g}; "
+            f"{self.wins:,} wins, {self.ties:,} ties, {self.losses:,} losses)"
+        )
 
 
 def compare(
@@ -51,6 +70,10 @@ def compare(
         The paired t-test, or Fisher's test that flips the differences' signs at random.
     resamples, seed : int
         How many flips the randomization test draws, and from what seed.
+
+    Returns
+    -------
+    Comparison
 
     Examples
     --------
@@ -105,6 +128,9 @@ def _paired(
         if len(before) != len(after):
             raise ValueError(f"baseline has {len(before)} queries, but candidate has {len(after)}")
     counted = ~(np.isnan(before) | np.isnan(after))
+    for name, values in (("baseline", before), ("candidate", after)):
+        if np.count_nonzero(np.isinf(values)):
+            raise ValueError(f"{name} has an infinite value, so it has no mean")
     return before[counted], after[counted]
 
 
@@ -112,9 +138,14 @@ def _randomization(gaps: NDArray[np.float64], resamples: int, seed: int) -> floa
     random = np.random.default_rng(seed)
     total = gaps.sum()
     observed = abs(total) - 1e-12 * np.abs(gaps).sum()  # an equal sum may round either way
-    block = max(1, _SIGNS_PER_BLOCK // len(gaps))
+    # One random byte flips eight gaps, whose 256 possible sums are tabulated.
+    padded = np.concatenate([gaps, np.zeros(-len(gaps) % 8)])
+    sums = padded.reshape(-1, 8) @ _BITS_OF_BYTES
+    starts, block = np.arange(0, sums.size, 256), max(16, _SIGNS_PER_BLOCK // len(gaps))
     as_extreme = 0
     for done in range(0, resamples, block):
-        flipped = random.integers(2, size=(min(block, resamples - done), len(gaps)), dtype=bool)
-        as_extreme += int((np.abs(total - 2 * (flipped @ gaps)) >= observed).sum())
+        shape = min(block, resamples - done), -(-len(gaps) // 8)
+        octets = np.frombuffer(random.bytes(shape[0] * shape[1]), np.uint8).reshape(shape)
+        flipped = sums.take(octets + starts) @ np.ones(shape[1])
+        as_extreme += int(np.count_nonzero(np.abs(total - 2 * flipped) >= observed))
     return (as_extreme + 1) / (resamples + 1)

@@ -2,15 +2,16 @@
 
 import math
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, require_choice, require_finite
+from shortlist._arrays import as_count, extremes, require_choice, require_finite
 from shortlist._queries import require_all
 
 METRICS = tuple(_native.metric_names())
@@ -35,24 +36,34 @@ class Measure(NamedTuple):
     k: int | None
 
     @classmethod
-    def parse(cls, name: str, k: int | None = None, among: Collection[str] = METRICS) -> "Measure":
+    def parse(cls, name: str, k: int | None = None, among: tuple[str, ...] = METRICS) -> "Measure":
         """Read a name such as "ndcg", "NDCG@10", or trec_eval's "ndcg_cut_10" and "P.5"."""
         if not isinstance(name, str):
             raise TypeError(f"a metric is a name such as 'ndcg@10', not {name!r}")
-        metric = name.strip().lower()
-        stem = metric.rstrip("0123456789")
-        if stem != metric and stem.endswith(("@", "_", ".")):
-            if k is not None:
-                raise ValueError(f"the cut-off is given twice: in {name!r}, and as k={k}")
-            metric, k = stem[:-1], int(metric[len(stem) :])
-        metric = _ALIASES.get(metric, metric)
-        require_choice(metric, "the metric", among)
-        if k is not None and metric in _WITHOUT_CUTOFF:
-            raise ValueError(f"{metric} has no cut-off, but was given k={k}")
-        return cls(metric, None if k is None else as_count(k, "k", most=2**62))
+        return _parse(name, None if k is None else as_count(k, "k", most=2**62), among)
 
     def native(self) -> _native.Measure:
-        return _native.Measure(self.metric, self.k)
+        return _native_measure(*self)
+
+
+# Calls on one short query would spend most of their time in these.
+_native_measure = lru_cache(_native.Measure)
+_native_conventions = lru_cache(_native.Conventions)
+
+
+@lru_cache
+def _parse(name: str, k: int | None, among: tuple[str, ...]) -> Measure:
+    metric = name.strip().lower()
+    stem = metric.rstrip("0123456789")
+    if stem != metric and stem.endswith(("@", "_", ".")):
+        if k is not None:
+            raise ValueError(f"the cut-off is given twice: in {name!r}, and as k={k}")
+        metric, k = stem[:-1], as_count(int(metric[len(stem) :]), "k", most=2**62)
+    metric = _ALIASES.get(metric, metric)
+    require_choice(metric, "the metric", among)
+    if k is not None and metric in _WITHOUT_CUTOFF:
+        raise ValueError(f"{metric} has no cut-off, but was given k={k}")
+    return Measure(metric, k)
 
 
 class Options(TypedDict, total=False):
@@ -88,6 +99,8 @@ class Conventions:
     @classmethod
     def choose(cls, preset: str | None = None, **options: Any) -> "Conventions":
         """Return a preset's conventions, changed by those of `options` that are not None."""
+        if preset is None and not options:
+            return _PRESETS[None]
         require_choice(preset, "preset", _PRESETS)
         if unknown := options.keys() - Options.__annotations__.keys():
             known = ", ".join(Options.__annotations__)
@@ -95,8 +108,17 @@ class Conventions:
         given = {name: value for name, value in options.items() if value is not None}
         return replace(_PRESETS[preset], **given) if given else _PRESETS[preset]
 
+    @classmethod
+    def of_labels(
+        cls, gain: str | None, threshold: float | None, top_grade: float | None = None
+    ) -> "Conventions":
+        """Like `choose`, for the options that the objectives take."""
+        if gain is None and threshold is None and top_grade is None:
+            return _PRESETS[None]
+        return cls.choose(gain=gain, threshold=threshold, top_grade=top_grade)
+
     def native(self) -> _native.Conventions:
-        return _native.Conventions(
+        return _native_conventions(
             self.gain, self.ties, self.threshold, self.top_grade, self.capped_ap
         )
 
@@ -104,9 +126,10 @@ class Conventions:
         self, labels: NDArray[Any], measures: Iterable[Measure], *, float32: bool = False
     ) -> NDArray[Any]:
         """Return `labels` if they suit `measures`. `float32` is the precision of their gains."""
-        low, high = float(labels.min(initial=0)), float(labels.max(initial=0))
-        if not math.isfinite(high - low):
-            require_finite(labels, "labels")
+        low, high = extremes(labels)
+        if low >= 0 and high <= self.top_grade:  # the usual grades suit every metric
+            return labels
+        require_finite(labels, "labels")
         metrics = {measure.metric for measure in measures}
         if low < 0 and metrics & {"dcg", "ndcg", "err"}:
             if not self.negative_is_zero:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,8 @@ DEFAULT_METRICS = ("ndcg@10", "ap", "mrr")
 
 def mean_of(values: NDArray[np.float64], weights: NDArray[np.float64] | None = None) -> float:
     """Return the mean over the queries that were not skipped, or NaN if there are none."""
+    if weights is None and len(values) and not math.isnan(whole := np.add.reduce(values)):
+        return float(whole) / len(values)
     counted = ~np.isnan(values) * (1.0 if weights is None else weights)
     total = counted.sum()
     return float(np.nansum(values * counted) / total) if total else float("nan")
@@ -90,18 +93,24 @@ def measure_all(
     values = _native.evaluate(
         labels, offsets, scores, judgments, native, conventions.native(), threads
     )
-    undefined = np.isnan(values)
-    if conventions.empty != "skip":
-        for row, gaps, measure in zip(values, undefined, measures.values(), strict=True):
+    per_query, counts = {}, {}
+    for at, (name, measure) in enumerate(measures.items()):
+        row = per_query[name] = values[at]
+        counts[name] = int(np.count_nonzero(gaps := np.isnan(row)))
+        if counts[name] and conventions.empty != "skip":
             row[gaps] = 0 if measure.metric == "dcg" else conventions.empty  # DCG has no best value
-    counts = dict(zip(measures, undefined.sum(axis=1).tolist(), strict=True))
-    return Evaluation(dict(zip(measures, values, strict=True)), ids, counts)
+    return Evaluation(per_query, ids, counts)
 
 
 class Evaluator:
     """Evaluates many sets of scores against labels that are checked and grouped once.
 
-    The parameters are those of `evaluate`. Call it with scores to get an `Evaluation`.
+    Call it with scores to get an `Evaluation`.
+
+    Parameters
+    ----------
+    labels, qid, group, metrics, threads, **options
+        See `evaluate`.
     """
 
     def __init__(
@@ -122,6 +131,7 @@ class Evaluator:
         self._labels, self._threads = self._queries.grouped(labels), threads
 
     def __call__(self, scores: ArrayLike) -> Evaluation:
+        """Evaluate one score for each row, in the order and shape of the labels."""
         queries = self._queries
         keys = queries.grouped(as_column(scores, "scores", queries.shape))
         settings = self._measures, self._conventions, self._threads
@@ -168,6 +178,10 @@ def evaluate(
         The least label that counts as relevant. By default any label above 0 does.
     top_grade : float
         The highest possible label, for ERR; 4 by default.
+
+    Returns
+    -------
+    Evaluation
 
     Examples
     --------

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from shortlist._arrays import as_count
 from shortlist.metrics._conventions import Options
-from shortlist.metrics._evaluation import evaluate
+from shortlist.metrics._evaluation import Evaluator
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -66,7 +66,7 @@ def _define(metric: str, summary: str) -> MetricFunction:
         **options: Unpack[Options],
     ) -> Any:
         name = metric if k is None else f"{metric}@{as_count(k, 'k')}"
-        result = evaluate(labels, scores, qid, group, name, threads=threads, **options)
+        result = Evaluator(labels, qid, group, name, threads=threads, **options)(scores)
         return result.per_query[name] if per_query else result[name]
 
     function.__name__ = function.__qualname__ = metric

@@ -46,8 +46,14 @@ def evaluate_ids(
     metrics, threads, **options
         See `evaluate`. AUC, Spearman, Kendall and zero-one need every row's score, and are refused.
 
-    Both may also be dictionaries keyed by query. Then the queries are the keys of `relevant`, and
-    one that `ranked` lacks has retrieved nothing.
+    Returns
+    -------
+    Evaluation
+
+    Notes
+    -----
+    `ranked` and `relevant` may both be dictionaries keyed by query. Then the queries are the keys
+    of `relevant`, and one that `ranked` lacks has retrieved nothing.
 
     Examples
     --------

@@ -1,18 +1,28 @@
 """Measures of how pairs of rows are ordered."""
 
+import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist._arrays import require_finite
+from shortlist._arrays import extremes, require_finite
 from shortlist._queries import Queries, as_column, as_weights
+from shortlist._topk import topk
 from shortlist.metrics._conventions import Conventions
 from shortlist.metrics._evaluation import mean_of
 
 
 class RocCurve(NamedTuple):
-    """The rates when every row that scores at least a threshold is accepted."""
+    """The rates when every row that scores at least a threshold is accepted.
+
+    Attributes
+    ----------
+    false_positive_rate, true_positive_rate : ndarray
+    thresholds : ndarray
+        Infinity, and then the distinct scores from the highest down.
+    """
 
     false_positive_rate: NDArray[np.float64]
     true_positive_rate: NDArray[np.float64]
@@ -48,19 +58,30 @@ def roc_curve(
     queries = Queries.of(labels.shape, qid, group)
     if len(queries) != 1 and not per_query:
         raise ValueError("each query has its own curve: pass per_query=True, or drop qid and group")
-    least = np.float64(Conventions.choose(threshold=threshold).threshold)
+    least = np.float64(Conventions.of_labels(None, threshold).threshold)
     relevant = queries.grouped(labels) >= least
-    keys = queries.grouped(as_column(scores, "scores", labels.shape)).astype(np.float64)
-    spans = map(slice, queries.offsets[:-1], queries.offsets[1:])
-    curves = [_trace(relevant[span], keys[span]) for span in spans]
+    keys = queries.grouped(as_column(scores, "scores", labels.shape))
+    curves = [_trace(relevant[a:b], keys[a:b]) for a, b in pairwise(queries.offsets.tolist())]
     return curves if per_query else curves[0]
 
 
-def _trace(relevant: NDArray[np.bool_], scores: NDArray[np.float64]) -> RocCurve:
-    negated, level = np.unique(-scores, return_inverse=True)
-    counts = (np.bincount(level + 1, rows, 1).cumsum() for rows in (~relevant, relevant))
-    false, true = (count / (count[-1] or np.nan) for count in counts)
-    return RocCurve(false, true, np.append(np.inf, -negated))
+def _trace(relevant: NDArray[np.bool_], scores: NDArray[Any]) -> RocCurve:
+    # Entry i is for the first i rows.
+    order = topk(scores, len(scores), threads=1)
+    levels, hits = np.empty(len(order) + 1), np.zeros(len(order) + 1)
+    levels[0], levels[1:] = np.inf, scores.take(order)
+    np.add.accumulate(relevant.take(order), out=hits[1:], dtype=np.float64)
+    is_last = np.empty(len(levels), bool)
+    np.not_equal(levels[:-1], levels[1:], out=is_last[:-1])
+    if math.isnan(levels[-1]):
+        is_last &= ~np.isnan(levels)
+    is_last[0] = is_last[-1] = True
+    [accepted] = is_last.nonzero()
+    true = hits.take(accepted)
+    false = accepted - true
+    for count in (false, true):
+        count /= count[-1] or np.nan
+    return RocCurve(false, true, levels.take(accepted))
 
 
 def pairwise_disagreement(
@@ -88,6 +109,10 @@ def pairwise_disagreement(
     per_query : bool
         Return each query's value in place of the mean.
 
+    Returns
+    -------
+    float or ndarray
+
     Examples
     --------
     >>> pairwise_disagreement([(0, 1), (1, 2), (0, 2)], [0.5, 0.9, 0.1])
@@ -95,15 +120,18 @@ def pairwise_disagreement(
     """
     scores = as_column(scores, "scores")
     queries = Queries.of(scores.shape, qid, group)
-    edges = queries.checked_pairs(pairs)
-    weights = np.ones(len(edges))
+    edges, query = queries.checked_pairs(pairs)
+    weights = None
     if pair_weight is not None:
-        weights = as_weights(pair_weight, "pair_weight", weights.shape, "pair")
-    better, worse = scores.take(edges.T)
-    wrong = (better < worse) | (np.isnan(better) & ~np.isnan(worse))
-    right = (better > worse) | (np.isnan(worse) & ~np.isnan(better))
-    query = queries.of_rows()[edges[:, 0]]
-    values = np.bincount(query, weights * (1.0 + wrong - right), len(queries)) / 2
+        weights = as_weights(pair_weight, "pair_weight", query.shape, "pair")
+    ends = scores.take(edges)
+    better, worse = ends[:, 0], ends[:, 1]
+    wrong, right = better < worse, better > worse
+    if math.isnan(extremes(scores)[0]):
+        wrong |= np.isnan(better) & ~np.isnan(worse)
+        right |= np.isnan(worse) & ~np.isnan(better)
+    halves = np.add(wrong, ~right, dtype=np.uint8)
+    values = np.bincount(query, halves if weights is None else halves * weights, len(queries)) / 2
     if normalize:
         totals = np.bincount(query, weights, len(queries))
         values /= np.where(totals > 0, totals, np.nan)

@@ -47,6 +47,10 @@ def evaluate_trec(
         See `evaluate`. Under ``ties="first"``, equal scores rank by descending document id.
         ``threshold`` is trec_eval's ``-l``.
 
+    Returns
+    -------
+    Evaluation
+
     Examples
     --------
     >>> evaluate_trec({"q": {"a": 1, "b": 0}}, {"q": {"a": 0.2, "b": 0.7}}, ["map", "P_5"])

@@ -50,7 +50,8 @@ class LambdaMART(Ranker):
     metric : str, optional
         What to train for, such as ``"err@10"`` or ``"ap"``, if the objective has a metric; also
         what `score` and early stopping measure. By default training follows LightGBM's NDCG, and
-        they measure NDCG@10.
+        they measure NDCG@10. ``"mrr"`` is trained with AP's lambdas, which generalise better;
+        ``objective_options={"metric": "mrr"}`` takes its own.
     objective_options : dict, optional
         Other options of the objective, such as ``truncation``, ``preset`` or ``gain``.
     n_estimators, learning_rate, num_leaves, max_depth, min_child_samples, min_child_weight, \
@@ -140,6 +141,10 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
             The labels, and the rest as in `lambdarank`. Rows may come in any order.
         eval_set : tuple, optional
             Validation data: ``(X, y, qid)``, or ``(X, y)`` if that X has a ``qid`` column.
+
+        Returns
+        -------
+        self
         """
         draft = self._draft()
         features = draft._features(X, reset=True)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist import _files
-from shortlist._arrays import as_count
+from shortlist import _files, _native
+from shortlist._arrays import as_count, as_real, extremes, require_finite
+from shortlist._queries import as_column
 from shortlist._runtime import import_extra, progress_bar
 from shortlist.ranking._objective import Objective, as_positive
 from shortlist.ranking._ranker import Ranker, validation
@@ -78,8 +80,7 @@ class LinearRanker(Ranker):
         pairs: ArrayLike | None = None,
     ) -> Self:
         """Learn the coefficients. See `LambdaMART.fit`; here `X` must be finite numbers."""
-        if not 0 <= self.alpha < np.inf:
-            raise ValueError(f"alpha must be at least 0, not {self.alpha}")
+        alpha = as_real(self.alpha, "alpha")
         steps = as_count(self.max_iter, "max_iter")
         rate = as_positive(self.learning_rate, "learning_rate")
         draft = self._draft()
@@ -95,10 +96,9 @@ class LinearRanker(Ranker):
             propensity=propensity,
         )
         objective = self._objective(data)
-        problem = _Problem(features, objective, self.alpha)
+        problem = _Problem(features, objective, alpha)
         # On several threads BLAS would make the sums, and so the model, depend on their number.
-        one_thread = import_extra("threadpoolctl", "ranking").threadpool_limits(1, "blas")
-        with one_thread, progress_bar("Fitting", steps, "step") as advance:
+        with _blas().limit(limits=1), progress_bar("Fitting", steps, "step") as advance:
             if objective.has_exact_loss:
                 weights, draft.n_iter_ = _lbfgs(problem, steps, advance)
             else:
@@ -113,9 +113,13 @@ class LinearRanker(Ranker):
         )
 
     def _predict(self, features: Any) -> Vector:
-        if isinstance(features, np.ndarray):  # unlike BLAS, equal rows get equal scores, uncopied
-            return np.einsum("ij,j->i", features, self.coef_) + self.intercept_
-        return features @ self.coef_ + self.intercept_
+        if not isinstance(features, np.ndarray):
+            return features @ self.coef_ + self.intercept_
+        scores = _native.row_products(as_column(features, "X"), self.coef_)
+        if not np.isfinite(sum(extremes(scores))):
+            require_finite(features, "X")
+        scores += self.intercept_
+        return scores
 
     def _arrays(self) -> _files.Arrays:
         scalars = {"intercept": np.array(self.intercept_), "steps": np.array(self.n_iter_)}
@@ -126,17 +130,34 @@ class LinearRanker(Ranker):
         self.intercept_, self.n_iter_ = float(arrays["intercept"]), int(arrays["steps"])
 
 
+@cache
+def _blas() -> Any:
+    """Finding the loaded libraries takes milliseconds. scikit-learn has loaded SciPy's by now."""
+    return import_extra("threadpoolctl", "ranking").ThreadpoolController().select(user_api="blas")
+
+
+def _standardized(features: Any) -> tuple[Any, Vector, Vector]:
+    """Return the scaled rows, and the columns' means and scales. Only dense rows are centred."""
+    if not isinstance(features, np.ndarray):
+        scaler = import_extra("sklearn.preprocessing", "ranking").StandardScaler(with_mean=False)
+        return scaler.fit_transform(features.astype(np.float64)), scaler.mean_, scaler.scale_
+    # Measured from the first row, a constant column is exactly 0.
+    rows = features - features[0]
+    mean = np.einsum("ij->j", rows, dtype=np.float64) / len(rows)
+    rows -= mean.astype(rows.dtype)
+    scale = np.sqrt(np.einsum("ij,ij->j", rows, rows, dtype=np.float64) / len(rows))
+    scale[scale <= 16 * np.finfo(np.float64).eps * np.abs(features[0])] = 1
+    rows /= scale.astype(rows.dtype)
+    return rows.astype(np.float32, copy=False), mean + features[0], scale
+
+
 class _Problem:
     """The penalised loss as a function of standardised coefficients, and an intercept last."""
 
     def __init__(self, features: Any, objective: Objective, alpha: float) -> None:
         is_dense = isinstance(features, np.ndarray)
-        scaler = import_extra("sklearn.preprocessing", "ranking").StandardScaler(with_mean=is_dense)
+        self._rows, self.mean, self.scale = _standardized(features)
         # Sparse rows cannot be centred, so their means are taken off the products, in float64.
-        self._rows = scaler.fit_transform(features).astype(
-            np.float32 if is_dense else np.float64, copy=False
-        )
-        self.mean, self.scale = scaler.mean_, scaler.scale_
         self._centre = np.zeros_like(self.mean) if is_dense else self.mean / self.scale
         self._objective, self._alpha = objective, alpha
         self._curvature = objective(np.zeros(features.shape[0]))[1].sum(dtype=np.float64) or 1.0

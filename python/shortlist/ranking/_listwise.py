@@ -90,7 +90,7 @@ class SmoothedMetric(Objective):
     ) -> None:
         require_choice(noise, "noise", ("gumbel", "gaussian"))
         self._measure = Measure.parse(metric, k)
-        self._conventions = Conventions.choose(gain=gain, threshold=threshold, top_grade=top_grade)
+        self._conventions = Conventions.of_labels(gain, threshold, top_grade)
         labels = as_column(labels, "labels")
         labels = self._conventions.checked_labels(labels, [self._measure], float32=True)
         queries = Queries.of(labels.shape, qid, group)

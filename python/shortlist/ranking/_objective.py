@@ -14,7 +14,14 @@ Solution = tuple[Floats, NDArray[np.float64] | None]
 
 
 class Loss(NamedTuple):
-    """Each query's loss, and each row's derivatives of their sum."""
+    """Each query's loss, and each row's derivatives of their sum.
+
+    Attributes
+    ----------
+    values : ndarray of shape (queries,)
+    grad, hess : ndarray of float32
+        In the order and shape of the scores.
+    """
 
     values: NDArray[np.float64]
     grad: Floats
@@ -84,16 +91,12 @@ class Objective(ABC):
         try:
             derivatives, values = self._solve(self.queries.grouped(scores), with_loss)
         except ValueError:  # the kernels notice a bad score, but do not know the caller's row
-            require_in_range(scores)
+            limit = np.float64(_native.SCORE_LIMIT)
+            in_range = np.abs(scores.astype(np.float64)) < limit
+            require_all(in_range, scores, "scores", f"finite and within ±{limit:g}")
             raise
-        grad, hess = map(self.queries.ungrouped, derivatives)
+        grad, hess = self.queries.ungrouped(derivatives[0]), self.queries.ungrouped(derivatives[1])
         if self._row_weight is not None:
             grad *= self._row_weight
             hess *= self._row_weight
         return values, grad, hess
-
-
-def require_in_range(scores: NDArray[Any]) -> None:
-    limit = np.float64(_native.SCORE_LIMIT)
-    rule = f"finite and within ±{limit:g}"
-    require_all(np.abs(scores.astype(np.float64)) < limit, scores, "scores", rule)

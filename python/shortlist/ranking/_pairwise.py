@@ -1,18 +1,21 @@
 """LambdaRank for any metric, RankNet and the hinge."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, require_choice
+from shortlist._arrays import as_count, extremes, require_choice
 from shortlist._queries import Qid, Queries, as_column, as_weights, require_all
 from shortlist.metrics._conventions import Conventions, Measure
 from shortlist.ranking._objective import Floats, Objective, Solution, as_positive
 
 UNWEIGHTED = ("ranknet", "hinge")
 _METRICS = ("ndcg", "dcg", "err", "ap", "mrr", "mrr_all", "precision", "recall", "auc", *UNWEIGHTED)
+# Whose utilities serve with propensities; the metrics of binary relevance take precision's.
+_SUMMED = {"ndcg": "dcg", "dcg": "dcg", "err": "err", "ranknet": "dcg", "hinge": "dcg"}
 
 
 class _Preset(NamedTuple):
@@ -35,6 +38,7 @@ def _preset_for(name: str, metric: str) -> _Preset:
     return _PRESETS[name]._replace(truncation=None) if metric == "auc" else _PRESETS[name]
 
 
+@lru_cache(maxsize=32)
 def _discounts(measure: Measure, count: int) -> Floats:
     """Return what each rank is worth, in the form that cpp/rank/swaps.hpp describes."""
     ranks = np.arange(1.0, count + 1)
@@ -55,6 +59,12 @@ class LambdaRank(Objective):
 
     Its loss is the pairs' logistic or hinge losses times their weights. ``grad`` is the gradient of
     that with the weights held fixed.
+
+    Parameters
+    ----------
+    labels, qid, group, metric, threads, k, truncation, preset, normalize, sigma, gain, threshold, \
+top_grade, sample_weight, query_weight, propensity
+        See `lambdarank`.
 
     Examples
     --------
@@ -88,20 +98,20 @@ class LambdaRank(Objective):
         if is_unweighted and measure.k is not None:
             raise ValueError(f"{measure.metric} has no cut-off; truncation= limits its pairs")
         defaults = _preset_for(preset, measure.metric)
-        conventions = Conventions.choose(gain=gain, threshold=threshold, top_grade=top_grade)
+        conventions = Conventions.of_labels(gain, threshold, top_grade)
         labels = conventions.checked_labels(as_column(labels, "labels"), [measure], float32=True)
         queries = Queries.of(labels.shape, qid, group)
-        longest = int(queries.sizes.max(initial=1))
+        longest = int(max(extremes(queries.sizes)[1], 1))
 
         if truncation is None:
             truncation = measure.k or defaults.truncation or longest
         truncation = as_count(truncation, "truncation")
         self._truncation = min(truncation, measure.k or longest, longest)
-        normalize = defaults.normalize if normalize is None else bool(normalize)
+        normalize = defaults.normalize and propensity is None if normalize is None else normalize
         self._loss = _native.PairLoss(
             measure.metric == "hinge",
             as_positive(sigma, "sigma"),
-            normalize,
+            bool(normalize),
             defaults.hessian_scale,
         )
         if preset == "xgboost" and query_weight is not None:
@@ -110,31 +120,36 @@ class LambdaRank(Objective):
         is_exact = is_unweighted and not normalize and self._truncation == longest
         super().__init__(queries, sample_weight, query_weight, threads, has_exact_loss=is_exact)
 
-        if is_unweighted:
+        self._discounts = _discounts(measure, longest)
+        if propensity is not None:
+            # Only a sum over rows has an unbiased estimate. So nothing is divided by a total of the
+            # query's clicks, and AP, MRR and ERR become sums of utility / rank.
+            self._swap = "difference" if is_unweighted else "additive"
+            utility = Measure(_SUMMED.get(measure.metric, "precision"), None)
+            if is_unweighted:
+                labels, conventions = labels - labels.min(initial=0), Conventions(gain="linear")
+        elif is_unweighted:
             self._swap, utility = "unweighted", Measure("spearman", None)
         else:
             self._swap = measure.metric if measure.metric in ("ap", "mrr", "err") else "additive"
             # With no cut-off, the boosters take the ideal DCG at the truncation.
             boosted = measure.k is None and preset != "textbook"
-            utility = measure._replace(k=min(truncation, longest)) if boosted else measure
-        self._discounts = _discounts(measure, longest)
-        self._utilities = _native.utilities(
-            queries.grouped(labels),
-            queries.offsets,
-            utility.native(),
-            conventions.native(),
-            threads,
-        )
-        self._pair_weights = None
+            utility = Measure(measure.metric, min(truncation, longest)) if boosted else measure
+        rows = queries.grouped(labels), queries.offsets
+        self._utilities = _native.utilities(*rows, utility.native(), conventions.native(), threads)
         if propensity is not None:
-            self._pair_weights = queries.grouped(_inverse(propensity, labels))
+            chances = as_column(propensity, "propensity", labels.shape)
+            # A row that is worth nothing may be one that nobody saw.
+            is_needed = queries.ungrouped(self._utilities) > 0
+            is_valid = ~is_needed | (np.isfinite(chances) & (chances >= 1e-12))
+            require_all(is_valid, chances, "propensity", "finite and above 0")
+            self._utilities /= queries.grouped(np.where(is_needed, chances, 1))
 
     def _solve(self, scores: NDArray[Any], with_loss: bool) -> Solution:
         return _native.lambdas(
             self._utilities,
             self.queries.offsets,
             scores,
-            self._pair_weights,
             self._swap,
             self._discounts,
             self._truncation,
@@ -142,15 +157,6 @@ class LambdaRank(Objective):
             with_loss,
             self._threads,
         )
-
-
-def _inverse(propensity: ArrayLike, labels: NDArray[Any]) -> Floats:
-    chances = as_column(propensity, "propensity", labels.shape)
-    # A row with the lowest label is never the better of a pair, so it may be one that nobody saw.
-    is_needed = labels > min(labels.min(initial=0), 0)
-    is_valid = ~is_needed | (np.isfinite(chances) & (chances >= 1e-12))
-    require_all(is_valid, chances, "propensity", "finite and above 0")
-    return (1 / np.where(is_needed, chances, 1)).astype(np.float32)
 
 
 class PairPreferences(Objective):
@@ -183,7 +189,7 @@ class PairPreferences(Objective):
         queries = Queries.of(shape if isinstance(shape, tuple) else (shape,), qid, group)
         super().__init__(queries, sample_weight, query_weight, threads, has_exact_loss=True)
         position = queries.ungrouped(np.arange(queries.offsets[-1]))
-        self._pairs = position.take(queries.checked_pairs(pairs))
+        self._pairs = position.take(queries.checked_pairs(pairs)[0])
         self._loss = _native.PairLoss(metric == "hinge", as_positive(sigma, "sigma"), False, 1)
         self._weights = None
         if pair_weight is not None:
@@ -246,7 +252,8 @@ def lambdarank(
     query_weight : array_like, optional
         Scales each query, in order of first appearance.
     propensity : array_like, optional
-        The chance that each row was examined. Each pair is divided by its better row's.
+        For clicks: the chance that each row was examined. Its gain is divided by that, so that on
+        average each pair is pushed towards its true order. Nothing is normalised by default.
     pairs : array_like of shape (pairs, 2), optional
         (better row, worse row) for RankNet or the hinge. `labels` must then be None.
     pair_weight : array_like, optional

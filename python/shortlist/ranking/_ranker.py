@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from shortlist import _files
 from shortlist._queries import Queries, as_column, as_weights
 from shortlist._runtime import import_extra
-from shortlist.metrics._conventions import METRICS, Measure
+from shortlist.metrics._conventions import Measure
 from shortlist.metrics._evaluation import Evaluator
 from shortlist.ranking._named import make_objective, options_of
 from shortlist.ranking._objective import Objective
@@ -72,8 +72,11 @@ class Ranker(sklearn_base.BaseEstimator, ABC):  # type: ignore[misc, name-define
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Return a score for each row. Within a query, higher ranks first."""
-        validation.check_is_fitted(self)
-        features = self._features(X, reset=False)
+        if self._takes_as_it_is(X):  # scikit-learn's checks take longer than scoring a shortlist
+            features = X
+        else:
+            validation.check_is_fitted(self)
+            features = self._features(X, reset=False)
         return self._predict(features) if features.shape[0] else np.empty(0)
 
     def score(
@@ -146,6 +149,14 @@ class Ranker(sklearn_base.BaseEstimator, ABC):  # type: ignore[misc, name-define
     @abstractmethod
     def _restore(self, arrays: _files.Arrays) -> None: ...
 
+    def _takes_as_it_is(self, X: Any) -> bool:
+        return (
+            type(X) is np.ndarray
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and X.dtype in (np.float32, np.float64)
+            and not hasattr(self, "feature_names_in_")
+        )
+
     def _features(self, X: Any, *, reset: bool) -> Any:
         if QID_COLUMN in getattr(X, "columns", ()):
             X = X[[name for name in X.columns if name != QID_COLUMN]]
@@ -205,9 +216,13 @@ class Ranker(sklearn_base.BaseEstimator, ABC):  # type: ignore[misc, name-define
         known = options_of(self.objective)
         options = {k: v for k, v in options.items() if k in known or k not in _METRIC_OPTIONS}
         if self.metric is not None:
-            Measure.parse(self.metric, among=METRICS)
+            metric, (name, k) = self.metric, Measure.parse(self.metric)
+            if name == "mrr" and self.objective == "lambdarank":
+                # MRR's own lambdas are content once one relevant row leads each query, which trees
+                # soon achieve by rote. AP is MRR where one row is relevant, and learns from all.
+                metric = "ap" if k is None else f"ap@{k}"
             if "metric" in known:
-                options["metric"] = self.metric
+                options.setdefault("metric", metric)
         if "seed" in known:
             options.setdefault("seed", self._seed())
         assert data.labels is not None

@@ -9,7 +9,7 @@ from shortlist import _native
 from shortlist._arrays import require_choice
 from shortlist._queries import Qid, Queries, as_column, as_weights
 from shortlist.metrics._conventions import Conventions, Measure
-from shortlist.ranking._objective import Floats, Objective, Solution, require_in_range
+from shortlist.ranking._objective import Floats, Objective, Solution
 
 _GENERALIZED_DCGS = ("dcg", "ndcg", "precision", "recall", "auc", "mrr_all", "spearman")
 
@@ -36,6 +36,11 @@ def regression_targets(
         See `lambdarank`.
     metric : {"dcg", "ndcg", "precision", "recall", "auc", "mrr_all", "spearman"}
 
+    Returns
+    -------
+    ndarray of float32
+        In the order and shape of `labels`.
+
     Examples
     --------
     >>> regression_targets([1, 0, 1, 1], group=[3, 1], metric="recall").tolist()
@@ -56,7 +61,7 @@ def _targets(
     threads: int | None,
 ) -> Floats:
     measure = Measure.parse(metric, k, _GENERALIZED_DCGS)
-    conventions = Conventions.choose(gain=gain, threshold=threshold)
+    conventions = Conventions.of_labels(gain, threshold)
     labels = queries.grouped(conventions.checked_labels(labels, [measure], float32=True))
     utilities = _native.utilities(
         labels, queries.offsets, measure.native(), conventions.native(), threads
@@ -99,28 +104,15 @@ class Regression(Objective):
         labels = as_column(labels, "labels")
         queries = Queries.of(labels.shape, qid, group)
         super().__init__(queries, None, query_weight, threads, has_exact_loss=True)
-        self._weight: Any = 1
+        self._weight = None
         if sample_weight is not None:  # a pointwise loss can take it in its value too
             weight = as_weights(sample_weight, "sample_weight", labels.shape, "row")
-            self._weight = queries.grouped(weight)
-        self._is_squared = loss == "squared"
+            self._weight = queries.grouped(weight).astype(np.float32)
+        self._is_logistic = loss == "log"
         self._targets = _targets(labels, queries, metric, k, gain, threshold, threads)
-        if not self._is_squared:
+        if self._is_logistic:
             self._targets /= self._targets.max(initial=1)
 
     def _solve(self, scores: NDArray[Any], with_loss: bool) -> Solution:
-        require_in_range(scores)
-        scores = scores.astype(np.float64, copy=False)
-        derivatives = np.empty((2, len(scores)), np.float32)
-        if self._is_squared:
-            errors = scores - self._targets
-            derivatives[0], derivatives[1] = errors * self._weight, self._weight
-            losses = errors**2 / 2
-        else:
-            odds = np.exp(-np.abs(scores))
-            derivatives[0] = (
-                np.where(scores > 0, 1, odds) / (1 + odds) - self._targets
-            ) * self._weight
-            derivatives[1] = odds / (1 + odds) ** 2 * self._weight
-            losses = np.maximum(scores, 0) + np.log1p(odds) - self._targets * scores
-        return derivatives, self.queries.totals(losses * self._weight) if with_loss else None
+        rows = self._targets, self.queries.offsets, scores, self._weight
+        return _native.regression(*rows, self._is_logistic, self._threads)

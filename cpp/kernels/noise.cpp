@@ -1,4 +1,4 @@
-#include "kernels/feedback/gumbel.hpp"
+#include "kernels/noise.hpp"
 
 #include <algorithm>
 #include <numbers>
@@ -45,21 +45,38 @@ Floats exponential(Ints bits) {
   return rest.minus_log();
 }
 
-template <class T>
-void add_noise(std::span<const T> scores, size_t at, Random& random, std::span<double> sums) {
+// At most kBlock. It takes the same words from `random` at every vector width.
+void draw_block(Noise kind, Random& random, size_t size, float* noise) {
   uint64_t words[kBlock / 2];
-  float noise[kBlock];
-  Random local = random;  // which no store can alias, so that its loop is vectorised
-  for (size_t first = 0; first < sums.size(); first += kBlock) {
-    const size_t size = std::min(kBlock, sums.size() - first);
+  const auto refill = [&] {
+    Random local = random;  // which no store can alias, so that its loop is vectorised
     for (size_t i = 0; i < (size + 15) / 16 * 8; ++i) words[i] = local.next();
-    for (size_t i = 0; i < size; i += simd::kLanes) {
-      exponential(xsimd::bitwise_cast<int32_t>(simd::load(words + i / 2)))
-          .store_unaligned(noise + i);
-    }
+    random = local;
+  };
+  const auto bits = [&](size_t i) {
+    return xsimd::bitwise_cast<int32_t>(simd::load(words + i / 2));
+  };
+  refill();
+  for (size_t i = 0; i < size; i += simd::kLanes) exponential(bits(i)).store_unaligned(noise + i);
+  if (kind == Noise::gumbel) {
     for (size_t i = 0; i < size; i += simd::kLanes) {
       Split(simd::load(noise + i)).minus_log().store_unaligned(noise + i);
     }
+    return;
+  }
+  refill();  // for the angles of Box and Muller's method
+  for (size_t i = 0; i < size; i += simd::kLanes) {
+    const Floats angle = xsimd::to_float(bits(i)) * (0x1p-32f * std::numbers::pi_v<float>);
+    (xsimd::sqrt(2 * simd::load(noise + i)) * xsimd::sin(angle)).store_unaligned(noise + i);
+  }
+}
+
+template <class T>
+void add_noise(std::span<const T> scores, size_t at, Random& random, std::span<double> sums) {
+  float noise[kBlock];
+  for (size_t first = 0; first < sums.size(); first += kBlock) {
+    const size_t size = std::min(kBlock, sums.size() - first);
+    draw_block(Noise::gumbel, random, size, noise);
     for (size_t done = 0; done < size;) {
       const size_t run = std::min(size - done, scores.size() - at);
       for (size_t i = 0; i < run; ++i) {
@@ -69,10 +86,16 @@ void add_noise(std::span<const T> scores, size_t at, Random& random, std::span<d
       at = at + run < scores.size() ? at + run : 0;
     }
   }
-  random = local;
 }
 
 }  // namespace
+
+template <simd::Level>
+void draw_noise(Noise kind, Random& random, size_t count, float* noise) {
+  for (size_t first = 0; first < count; first += kBlock) {
+    draw_block(kind, random, std::min(kBlock, count - first), noise + first);
+  }
+}
 
 template <simd::Level>
 void add_gumbel_noise(const Scores& scores, size_t first, Random& random, std::span<double> sums) {
@@ -83,6 +106,7 @@ void add_gumbel_noise(const Scores& scores, size_t first, Random& random, std::s
   }
 }
 
+SHORTLIST_INSTANTIATE(draw_noise);
 SHORTLIST_INSTANTIATE(add_gumbel_noise);
 
 }  // namespace shortlist
