@@ -6,14 +6,13 @@ chance that rises with its gain from 0.1 to 1. No method is told any of this.
 """
 
 import argparse
-import lzma
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import lightgbm
 import numpy as np
-from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -26,8 +25,7 @@ TEMPERATURE = 0.3  # of the logging policy, in standard deviations of its scores
 
 
 def read(path, features):
-    with lzma.open(path) as file:
-        X, y, qid = load_svmlight_file(file, n_features=features, query_id=True)
+    X, y, qid = sl.io.read_svmlight(path, n_features=features)
     return X.toarray().astype(np.float32), y, qid
 
 
@@ -63,54 +61,71 @@ def simulate(X, y, qid, *, pages, k, seed):
     return logger, shown, log_probs.ravel(), users.simulate(None, shown, seed=random)
 
 
+def unshown(qid, shown, seed, count=3):
+    """Draw a few of each page's candidates, with -1 for any that it showed."""
+    _, firsts, query, sizes = np.unique(qid, True, True, True)
+    query = query[shown[:, :1]]
+    rows = firsts[query] + np.random.default_rng(seed).integers(
+        sizes[query], size=(len(shown), count)
+    )
+    return np.where((rows[:, :, None] == shown[:, None]).any(axis=2), -1, rows)
+
+
 def methods(X, y, qid, logger, shown, log_probs, clicks, seed):
     """Return functions that each train a ranker."""
     model = feedback.PBM().fit(None, shown, clicks)
     propensities = model.propensities(None, shown)
-    # A page without a click has no pairs, so it changes no gradient.
-    page, rank = np.nonzero((shown >= 0) & clicks.any(axis=1, keepdims=True))
-    impressions = X[shown[page, rank]], clicks[page, rank]
-    sizes = np.unique(page, return_counts=True)[1]
-
     seen = np.unique(shown[shown >= 0])
     by_row = TREES | {"random_state": seed, "min_child_samples": 20}
-    # A leaf should hold as many distinct rows when each is repeated for its impressions.
-    by_impression = by_row | {"min_child_samples": 20 * len(page) // len(seen)}
+    logged = shown, clicks, propensities
+    others = unshown(qid, shown, seed)
+    padded = [
+        np.hstack(pair) for pair in zip(logged, (others, 0 * others, 1 + 0 * others), strict=True)
+    ]
 
-    def from_impressions(**options):
-        ranker = sl.ranking.LambdaMART(threads=1, **by_impression)
-        return ranker.fit(*impressions, group=sizes, **options)
+    def from_impressions(method, shown, clicks, propensities):
+        # A page without a click has no pairs, so it changes no gradient.
+        page, rank = np.nonzero((shown >= 0) & clicks.any(axis=1, keepdims=True))
+        rows, sizes = (
+            (X[shown[page, rank]], clicks[page, rank]),
+            np.unique(page, return_counts=True)[1],
+        )
+        # A leaf should hold as many distinct rows when each is repeated for its impressions.
+        settings = by_row | {"min_child_samples": 20 * len(page) // len(seen)}
+        if method == "lightgbm":
+            settings |= {"objective": "lambdarank", "n_jobs": 1, "verbose": -1}
+            position = np.minimum(rank, logged[0].shape[1])
+            return lightgbm.train(settings, lightgbm.Dataset(*rows, group=sizes, position=position))
+        chances = propensities[page, rank] if method == "propensity" else None
+        ranker = sl.ranking.LambdaMART(threads=1, **settings)
+        return ranker.fit(*rows, group=sizes, propensity=chances)
 
-    def from_truth(rows):
-        return sl.ranking.LambdaMART(threads=1, **by_row).fit(X[rows], y[rows], qid=qid[rows])
-
-    def from_labels(model):
-        _, rows, labels, weights = model.debiased_labels(None, shown, clicks)
-        regression = {
-            "objective": "squared",
-            "metric": "dcg",
-            "objective_options": {"gain": "linear"},
-        }
-        ranker = sl.ranking.LambdaMART(threads=1, **regression, **by_row)
+    def from_labels(model, candidates=None, linear=False, **options):
+        _, rows, labels, weights = model.debiased_labels(
+            None, shown, clicks, candidates=candidates, **options
+        )
+        make = sl.ranking.LinearRanker if linear else partial(sl.ranking.LambdaMART, **by_row)
+        regression = {"metric": "dcg", "objective_options": {"gain": "linear"}}
+        ranker = make(objective="squared", threads=1, **regression)
         return ranker.fit(X[rows], labels, qid=qid[rows], sample_weight=weights)
-
-    def lightgbm_own():
-        settings = by_impression | {"objective": "lambdarank", "n_jobs": 1, "verbose": -1}
-        return lightgbm.train(settings, lightgbm.Dataset(*impressions, group=sizes, position=rank))
 
     def dpo():
         pairs = feedback.preference_pairs(shown, clicks, propensities=propensities, seed=0)
         return feedback.DPOPolicy().fit(X, *pairs, qid=qid)
 
+    every, biased = (None, np.arange(len(X))), feedback.DocumentModel().fit(None, shown, clicks)
     return {
         "logging ranker": lambda: logger,
-        "true labels": lambda: from_truth(slice(None)),
-        "true labels of the shown rows": lambda: from_truth(seen),
-        "raw clicks": from_impressions,
-        "raw click rates": lambda: from_labels(feedback.DocumentModel().fit(None, shown, clicks)),
-        "propensity=": lambda: from_impressions(propensity=propensities[page, rank]),
-        "debiased_labels": lambda: from_labels(model),
-        "LightGBM, position=": lightgbm_own,
+        "true labels": lambda: sl.ranking.LambdaMART(threads=1, **by_row).fit(X, y, qid=qid),
+        "raw clicks": lambda: from_impressions("raw", *logged),
+        "debiased_labels, every candidate": lambda: from_labels(model, every),
+        "the same without propensities": lambda: from_labels(biased, every),
+        "debiased_labels, shown rows": lambda: from_labels(model),
+        "propensity=": lambda: from_impressions("propensity", *logged),
+        "propensity=, with unshown rows": lambda: from_impressions("propensity", *padded),
+        "LightGBM position=": lambda: from_impressions("lightgbm", *logged),
+        "LightGBM position=, with unshown rows": lambda: from_impressions("lightgbm", *padded),
+        "linear, raw click rates": lambda: from_labels(biased, linear=True, caution=0),
         "DPOPolicy": dpo,
         "IPSPolicy": lambda: feedback.IPSPolicy().fit(X, shown, clicks, np.exp(log_probs), qid=qid),
     }

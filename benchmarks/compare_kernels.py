@@ -49,7 +49,7 @@ def topk_worst_table():
 def hash_table():
     print_head("rows", "dimensions", "bits", "shortlist, us", "NumPy, us", "ratio")
     sizes = [(128, 64), (128, 512), (300, 200), (768, 64), (768, 512)]
-    for rows, (dim, bits) in itertools.product((1, 4, 16, 1000, 100_000), sizes):
+    for rows, (dim, bits) in itertools.product((1, 2, 4, 16, 1000, 100_000), sizes):
         given = make_hash_input(rows, dim, bits)
         ours = partial(sl.hyperplane_hash, *given, threads=1)
         times = race(ours, partial(numpy_hash, *given), 2 if rows > 1000 else 9)

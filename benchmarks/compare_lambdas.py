@@ -1,28 +1,15 @@
-"""Time the lambdas beside LightGBM's gradient step, on one thread, and print Markdown tables.
-
-LightGBM does not expose that step. Its time is a round of boosting with its lambdarank objective
-less a round with its regression objective, each growing one stump on one feature.
-"""
+"""Time the lambdas beside LightGBM's gradient step, on one thread, and print Markdown tables."""
 
 import argparse
 from functools import partial
 
-import lightgbm
-import numpy as np
-from ranking_cases import make_queries
+from ranking_cases import lightgbm_step, make_queries
 from side_by_side import best_times
 
 import shortlist as sl
 
 SIZES = (20, 120, 1000, 10_000)
 OTHERS = ("dcg", "err", "ap", "mrr", "precision@30", "recall@30", "auc", "ranknet", "hinge")
-
-
-def boosting_round(objective, labels, scores, group):
-    feature = np.random.default_rng(0).integers(50, size=(len(labels), 1)).astype(np.float32)
-    settings = {"objective": objective, "num_leaves": 2, "learning_rate": 1e-9, "metric": "None"}
-    data = lightgbm.Dataset(feature, labels, group=group, init_score=scores)
-    return lightgbm.Booster(settings | {"num_threads": 1, "verbose": -1}, data).update
 
 
 def against_lightgbm(rows):
@@ -32,16 +19,14 @@ def against_lightgbm(rows):
     for size, kind in cases:
         labels, scores, group = make_queries(size, rows, ragged=kind == "ragged")
         scores = (4 * scores).round() / 4 if kind == "tied" else scores
-        ranking, regression, call, prepared = 1e3 * best_times(
+        step, call, prepared = 1e3 * best_times(
             [
-                boosting_round("lambdarank", labels, scores, group),
-                boosting_round("regression", labels, scores, group),
+                lightgbm_step(labels, scores, group),
                 partial(sl.lambdarank, labels, scores, group=group, threads=1),
                 partial(sl.ranking.LambdaRank(labels, group=group, threads=1), scores),
             ],
             rounds=4,
         )
-        step = ranking - regression
         ours = " | ".join(f"{time:.1f} | {step / time:.1f}x" for time in (call, prepared))
         print(f"| {size:,} {kind} | {step:.0f} | {ours} |")
 

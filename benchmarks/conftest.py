@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import pytest
 from footprint import peak_of
 from side_by_side import best_times
+from threadpoolctl import threadpool_limits
 
 SECONDS_A_SIDE = 0.02
 RESULTS = pytest.StashKey[list]()
@@ -59,6 +60,13 @@ def measure(work, once):
 def size(request):
     """`size(small, usual)` is whichever of those, or ten times the usual, this run is for."""
     return lambda small, usual: dict(small=small, usual=usual, tenfold=10 * usual)[request.param]
+
+
+@pytest.fixture(scope="module")
+def one_thread():
+    """Holds the rivals' BLAS and OpenMP to one thread."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture

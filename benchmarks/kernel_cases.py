@@ -23,7 +23,7 @@ def make_scores(shape, dtype="float32", pattern="random"):
     if pattern == "equal":
         return np.ones(shape, dtype)
     if np.dtype(dtype).kind == "f":
-        scores = rng.standard_normal(shape, dtype)
+        scores = rng.standard_normal(shape).astype(dtype)
     else:
         scores = rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype)
     if pattern != "random":

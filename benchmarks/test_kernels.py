@@ -1,46 +1,71 @@
-"""topk and hyperplane_hash on one thread, each case in a group with NumPy."""
+"""topk, hyperplane_hash and the sizing of hash tables, on one thread beside NumPy."""
 
+import numpy as np
 import pytest
 from kernel_cases import make_hash_input, make_scores, numpy_hash, numpy_topk
-from threadpoolctl import threadpool_limits
 
 import shortlist as sl
 
-pytestmark = pytest.mark.benchmark(max_time=0.2)
+pytestmark = pytest.mark.usefixtures("one_thread")
+LAYOUTS = {
+    "float32": lambda array: array,
+    "float64": lambda array: array.astype(np.float64),
+    "strided": lambda array: np.repeat(array, 2, axis=-1)[..., ::2],
+    "fortran": np.asfortranarray,
+}
 
 
-@pytest.mark.parametrize("library", ["shortlist", "numpy"])
 @pytest.mark.parametrize(
-    ("shape", "pattern", "k"),
+    ("length", "k", "dtype", "pattern"),
     [
-        ((10_000,), "random", 10),
-        ((100, 10_000), "random", 100),
-        ((100, 10_000), "ascending", 100),
-        ((100, 10_000), "ties", 100),
-        ((100_000, 100), "random", 10),
-        ((10_000_000,), "random", 100),
-        ((100_000,), "random", 100_000),
+        (3, 2, "float64", "random"),
+        (50, 5, "float32", "random"),
+        (1536, 500, "int64", "random"),
+        (3072, 3072, "float64", "ties"),
+        (3072, 20, "float16", "random"),
+        (10_000, 100, "float32", "ascending"),
+        (10_000, 100, "float64", "random"),
+        (10_000, 100, "int64", "random"),
+        (10_000, 100, "uint8", "ties"),
     ],
-    ids=str,
 )
-def test_topk(benchmark, shape, pattern, k, library):
-    benchmark.group = f"topk {shape} {pattern} k={k}"
-    scores = make_scores(shape, pattern=pattern)
-    if library == "numpy":
-        benchmark(numpy_topk, scores, k)
-    else:
-        benchmark(sl.topk, scores, k, threads=1)
+def test_topk(versus, size, length, k, dtype, pattern):
+    scores = make_scores((size(1, 200_000 // length), length), dtype, pattern).squeeze()
+    versus(lambda: sl.topk(scores, k, threads=1), numpy=lambda: numpy_topk(scores, k))
 
 
-@pytest.mark.parametrize("library", ["shortlist", "numpy"])
-@pytest.mark.parametrize(
-    ("rows", "dim", "bits"), [(1, 128, 64), (100_000, 128, 64), (1, 768, 512), (10_000, 768, 512)]
-)
-def test_hyperplane_hash(benchmark, rows, dim, bits, library):
-    benchmark.group = f"hyperplane_hash {rows} x {dim}, {bits} bits"
-    given = make_hash_input(rows, dim, bits)
-    if library == "numpy":
-        with threadpool_limits(1):
-            benchmark(numpy_hash, *given)
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("k", [1, 10])
+def test_topk_of_any_layout(versus, size, layout, k):
+    scores = LAYOUTS[layout](make_scores((size(2, 300), 700)))
+    rival = (lambda: scores.argmax(axis=-1)) if k == 1 else lambda: numpy_topk(scores, k)
+    versus(lambda: sl.topk(scores, k, threads=1), numpy=rival)
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, "zero rows"])
+@pytest.mark.parametrize(("dim", "bits"), [(3, 16), (50, 100), (768, 512), (1536, 64), (3072, 256)])
+def test_hyperplane_hash(versus, size, dim, bits, layout):
+    vectors, planes, bias = make_hash_input(size(2, 200_000 // (dim + bits)), dim, bits)
+    if layout == "zero rows":
+        vectors[::2] = bias[:] = 0
     else:
-        benchmark(sl.hyperplane_hash, *given, threads=1)
+        vectors = LAYOUTS[layout](vectors)
+        planes, bias = planes.astype(vectors.dtype), bias.astype(vectors.dtype)
+    versus(
+        lambda: sl.hyperplane_hash(vectors, planes, bias, threads=1),
+        numpy=lambda: numpy_hash(vectors, planes, bias),
+    )
+
+
+@pytest.mark.parametrize("space", ["angular", "euclidean"])
+def test_lsh_parameters(versus, space):
+    def numpy_sizes(n=10**6, r=0.2, c=4):
+        angles = np.array([r, c * r])
+        if space == "euclidean":
+            angles = 2 * np.arctan(r / 4), np.arctan(0.5) - np.arctan((1 - c * r) / 2)
+        near, far = np.log1p(np.divide(angles, -np.pi))
+        bits = np.ceil(np.log(n) / -far)
+        return bits, np.ceil(np.log(0.05) / np.log1p(-np.exp(near * bits))), near / far
+
+    rates, given = getattr(sl, f"{space}_collision_rates"), (0.2, 4, 1)[: 2 + (space[0] == "e")]
+    versus(lambda: sl.lsh_parameters(10**6, *rates(*given)), numpy=numpy_sizes)
