@@ -60,7 +60,9 @@ class Timeline:
             and timeline.latest_moments.shape == (users,)
             and all(array.dtype.kind == "i" for array in arrays.values())
             and UNKNOWN <= latest.min() <= latest.max() < items
-            and np.array_equal(np.unique(events // len(events)), np.arange(items))
+            and np.array_equal(
+                np.unique(events // len(events)), np.unique(model._catalog.seen.indices)
+            )
         ):
             raise ValueError("the timeline does not match the model")
         return timeline
@@ -163,9 +165,11 @@ class Features:
 
     @cached_property
     def _first_moments(self) -> NDArray[np.int64]:
+        """An item that the model knows only by its features is as new as can be."""
         assert self.timeline is not None
-        firsts = self.timeline.count_until(np.arange(len(self._log_popularity)), -1)
-        return self.timeline.events[firsts] % len(self.timeline.events)
+        items, events = np.arange(len(self._log_popularity)), self.timeline.events
+        firsts = events.take(self.timeline.count_until(items, -1), mode="clip")
+        return np.where(firsts // len(events) == items, firsts % len(events), len(events) - 1)
 
     @cached_property
     def _lately_at_end(self) -> NDArray[np.float64]:
