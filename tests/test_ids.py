@@ -78,7 +78,11 @@ def test_the_wrong_kind_of_id_is_an_error_not_a_miss():
         mapping.known_rows([1, 9], "users")
 
 
-@pytest.mark.parametrize("form", [np.asarray, lambda ids: pd.Series(ids.astype(str))])
+def as_series(ids):
+    return pd.Series(ids.astype(str), dtype="string[pyarrow]")
+
+
+@pytest.mark.parametrize("form", [np.asarray, as_series, lambda ids: as_series(ids).values])
 def test_a_long_column_of_scattered_ids(form):
     values = form(np.random.default_rng(0).integers(3000, size=10_000) << 40)
     ids, expected = np.unique(np.asarray(values), return_inverse=True)
@@ -91,7 +95,7 @@ def test_a_long_column_of_scattered_ids(form):
 
 def test_a_gap_in_a_long_column_is_named():
     with pytest.raises(ValueError, match="row 2000"):
-        IdMap.factorize(pd.Series(["a"] * 2000 + [None]), "ids")
+        IdMap.factorize(pd.Series(["a"] * 2000 + [None], dtype="string[pyarrow]"), "ids")
 
 
 @given(st.lists(st.lists(st.integers(-2, 6), max_size=8), max_size=5))

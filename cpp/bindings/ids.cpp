@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <random>
 #include <utility>
 
@@ -38,24 +39,29 @@ class IdTable {
   // Gives `ids` the next rows. An id that comes again has the later row.
   void extend(const py::array& ids) {
     require(ids);
-    size_t first = 0;
-    if (!strings_ && run_ == rows_) {
-      const uint64_t* const values = bits_of(ids);
-      if (rows_ == 0 && ids.size() > 0) run_start_ = values[0];
-      while (first < size_t(ids.size()) && values[first] == run_start_ + run_) ++first, ++run_;
-      rows_ = run_;
+    if (!strings_ && used_ == 0 && ids.size() > 0) {
+      const std::span values(bits_of(ids), ids.size());
+      if (rows_ == 0) run_start_ = values[0];
+      const auto is_next = [next = run_start_ + rows_](uint64_t id) mutable {
+        return id == next++;
+      };
+      if (std::ranges::all_of(values, is_next)) return count_rows(values.size());
+      Array<int64_t> run(std::exchange(rows_, 0));
+      std::iota(run.mutable_data(), run.mutable_data() + run.size(), run_start_);
+      put_all(run);
     }
-    reserve(used_ + ids.size() - first);
-    require(visit(ids, first, [&](size_t, Slot& slot, Slot key) { put(slot, key); }));
+    put_all(ids);
   }
 
-  // Gives each new id the next row. Returns each id's row, and where each new one first occurs.
+  // On a new table, gives each new id the next row. Returns each id's row, and where each new one
+  // first occurs.
   std::pair<Array<int32_t>, Array<int64_t>> number(const py::array& ids) {
     require(ids);
     auto rows = new_array<int32_t>(ids.shape(), ids.ndim());
     int32_t* const out = rows.mutable_data();
     std::vector<int64_t> firsts;
-    require(visit(ids, 0, [&](size_t i, Slot& slot, Slot key) {
+    reserve(std::min<size_t>(ids.size() / 4, 1 << 15));  // a guess, to spare the first growths
+    require(visit(ids, [&](size_t i, Slot& slot, Slot key) {
       if (slot.row == kUnknown) put(slot, key), firsts.push_back(i);
       out[i] = slot.row;
     }));
@@ -71,9 +77,7 @@ class IdTable {
     if (used_ == 0 && !strings_) {
       const uint64_t* const values = bits_of(ids);
       for (size_t i = 0; i < out.size(); ++i) out[i] = row_in_run(values[i]);
-    } else if (!visit(ids, 0, [&](size_t i, const Slot& slot, Slot key) {
-                 out[i] = slot.row == kUnknown ? row_in_run(key.id) : slot.row;
-               })) {
+    } else if (!visit(ids, [&](size_t i, const Slot& slot, Slot) { out[i] = slot.row; })) {
       return py::none();
     }
     return rows;
@@ -98,14 +102,24 @@ class IdTable {
   }
 
   int32_t row_in_run(uint64_t id) const {
-    return id - run_start_ < run_ ? id - run_start_ : kUnknown;
+    return id - run_start_ < rows_ ? id - run_start_ : kUnknown;
+  }
+
+  void count_rows(size_t added) {
+    if (rows_ + added > INT32_MAX) throw std::length_error("there are over 2**31 - 1 ids");
+    rows_ += added;
+  }
+
+  void put_all(const py::array& ids) {
+    reserve(used_ + ids.size());
+    require(visit(ids, [&](size_t, Slot& slot, Slot key) { put(slot, key); }));
   }
 
   void put(Slot& slot, Slot key) {
-    if (rows_ == INT32_MAX) throw std::length_error("there are over 2**31 - 1 ids");
+    count_rows(1);
     if (strings_) texts_.push_back(py::reinterpret_borrow<py::object>(text_of(key)));
     used_ += slot.row == kUnknown;
-    slot = {key.id, key.hash, static_cast<int32_t>(rows_++)};
+    slot = {key.id, key.hash, static_cast<int32_t>(rows_ - 1)};
   }
 
   static PyObject* text_of(const Slot& slot) { return reinterpret_cast<PyObject*>(slot.id); }
@@ -128,10 +142,10 @@ class IdTable {
     }
   }
 
-  // Calls `use(position, slot, key)` for the ids from `first`. Stops at one that is no string.
-  bool visit(const py::array& ids, size_t first, auto use) {
+  // Calls `use(position, slot, key)` for each id. Stops at one that is no string.
+  bool visit(const py::array& ids, auto use) {
     const uint64_t* const values = bits_of(ids);
-    for (const size_t size = ids.size(); first < size; first += kBlock) {
+    for (size_t first = 0, size = ids.size(); first < size; first += kBlock) {
       reserve(used_);
       // A block's slots are all fetched before any is read, so that their cache misses overlap.
       const size_t count = std::min(kBlock, size - first);
@@ -158,8 +172,7 @@ class IdTable {
   std::vector<Slot> slots_ = std::vector<Slot>(4 * kBlock);
   std::vector<py::object> texts_;
   size_t rows_ = 0, used_ = 0;
-  // The first `run_` ids count up from `run_start_`, and take no slots.
-  uint64_t run_start_ = 0, run_ = 0;
+  uint64_t run_start_ = 0;  // while the ids count up from here, they take no slots
 };
 
 // An int, a list of them or a plain int64 array, as an int64 array. Otherwise None.

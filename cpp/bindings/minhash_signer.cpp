@@ -204,7 +204,14 @@ const Registration registration([](py::module_& module) {
              return std::make_unique<Signer>(size, Shingling{shingle, words}, seed);
            }),
            "size"_a, "shingle"_a, "words"_a, "seed"_a)
-      .def("sign", sign)
+      // A closure, since a method's look-up of its object's type would cost a short set a fifth.
+      .def("list_signer",
+           [](const py::object& self) {
+             const Signer* const signer = self.cast<const Signer*>();
+             return py::cpp_function([self, signer](const py::list& items, Threads threads) {
+               return sign(*signer, items, threads);
+             });
+           })
       .def("sign_lists", sign_lists);
 });
 

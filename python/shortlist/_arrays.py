@@ -91,6 +91,13 @@ def as_real(value: Any, name: str, *, positive: bool = False, below: float = mat
     return number
 
 
+def as_share(value: Any, name: str, *, positive: bool = True) -> float:
+    """Return a float that is at most 1, and above 0 or if not `positive` at least 0."""
+    if (share := as_real(value, name, positive=positive)) > 1:
+        raise ValueError(f"{name} must be at most 1, not {value}")
+    return share
+
+
 def require_choice(value: Any, name: str, choices: Collection[Any]) -> None:
     if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

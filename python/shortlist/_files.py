@@ -77,6 +77,17 @@ def read(file: File | Stored, kinds: Collection[str] | None, *, mmap: bool = Fal
     return stored
 
 
+def nest(part: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """Name arrays as those of one part of a larger file."""
+    return {f"{part}/{name}": array for name, array in arrays.items()}
+
+
+def unnest(part: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """Undo `nest`, leaving out the other parts."""
+    prefix = f"{part}/"
+    return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}
+
+
 def name_of(file: object) -> str:
     return repr(os.fspath(file)) if isinstance(file, str | os.PathLike) else "the file"
 

@@ -1,6 +1,7 @@
 """The one mapping between a caller's own ids, integers or strings, and dense row numbers."""
 
 import json
+import sys
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from shortlist import _native
 
 Rows = NDArray[np.int32]
 UNKNOWN = -1
-_UNORDERED: tuple[type, ...] = (set, frozenset, type({}.keys()))
+_UNORDERED: Any = (set, frozenset, type({}.keys()))
 
 
 def as_ids(values: Any, name: str) -> NDArray[Any]:
@@ -20,10 +21,9 @@ def as_ids(values: Any, name: str) -> NDArray[Any]:
         return integers
     if isinstance(values, str):
         return np.array(values, object)
-    if _is_encoded_text(values):
-        codes, distinct = values.factorize()
-        if codes.min() >= 0:  # or a gap has to be named
-            return as_ids(np.asarray(distinct), name)[codes]
+    if encoded := _encoded(values, name):
+        distinct, numbers = encoded
+        return distinct[numbers]
     if isinstance(values, _UNORDERED):
         values = list(values)
     # Left to itself NumPy turns [1, "a"] into strings, and [1, 2**63] into floats.
@@ -45,10 +45,17 @@ def as_ids(values: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def _is_encoded_text(values: Any) -> bool:
-    """Tell a long pandas column in Arrow's strings: decoding makes an object for each repeat."""
+def _encoded(values: Any, name: str) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    """Return the distinct ids of a long pandas column of Arrow's strings, and each row's number.
+
+    Converting the whole column would make an object for each repeat.
+    """
     storage = getattr(getattr(values, "dtype", None), "storage", None)
-    return storage == "pyarrow" and values.dtype.kind in "OU" and len(values) > 1000
+    if storage != "pyarrow" or values.dtype.type is not str or len(values) < 1000:
+        return None
+    numbers, distinct = sys.modules["pandas"].factorize(values, sort=True)
+    has_gap = numbers.min() < 0  # which the plain way reports by its row
+    return None if has_gap else (as_ids(np.asarray(distinct), name), numbers)
 
 
 def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
@@ -110,6 +117,8 @@ class IdMap:
     @classmethod
     def factorize(cls, values: Any, name: str) -> tuple["IdMap", Rows]:
         """Return the map of the distinct ids in `values`, and each value's row."""
+        if encoded := _encoded(values, name):
+            return cls(encoded[0]), encoded[1].astype(np.int32)
         array = as_ids(values, name)
         strings = array.dtype == object
         array = array if strings else _widest(array)

@@ -389,9 +389,7 @@ class Signer:
         words: bool,
         seed: typing.SupportsInt | typing.SupportsIndex,
     ) -> None: ...
-    def sign(
-        self, arg0: list, arg1: typing.SupportsInt | typing.SupportsIndex | None
-    ) -> numpy.typing.NDArray[numpy.uint32]: ...
+    def list_signer(self) -> collections.abc.Callable: ...
     def sign_lists(
         self,
         arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],

@@ -11,7 +11,6 @@ from shortlist.index import BaseIndex
 from shortlist.index._kinds import KINDS
 
 State = tuple[dict[str, Any], dict[str, NDArray[Any]]]
-_PREFIX = "index/"
 
 
 class UnsupportedError(NotImplementedError):
@@ -50,13 +49,13 @@ def normalize(rows: NDArray[np.float32]) -> None:
 def pack(index: BaseIndex, settings: dict[str, Any], **arrays: NDArray[Any]) -> State:
     """Put an adapter's own settings and arrays beside those of its index."""
     index_settings, index_arrays = index._state()
-    arrays |= {_PREFIX + name: array for name, array in index_arrays.items()}
+    arrays |= _files.nest("index", index_arrays)
     return {**settings, "index": {"kind": index._KIND, "settings": index_settings}}, arrays
 
 
 def unpack(settings: dict[str, Any], arrays: _files.Arrays, dim: int, metric: str) -> BaseIndex:
     """Return the index that `pack` stored, which must have this dimension and metric."""
-    own = {name[len(_PREFIX) :]: arrays[name] for name in arrays if name.startswith(_PREFIX)}
+    own = _files.unnest("index", arrays)
     index = KINDS[settings["index"]["kind"]]._from_state(settings["index"]["settings"], own)
     if (index.dim, index.metric) != (dim, metric):
         raise _files.FileFormatError(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from shortlist._arrays import as_count, as_floats, as_real, require_choice
+from shortlist._arrays import as_count, as_floats, as_share, require_choice
 from shortlist._runtime import available_cpus, import_extra
 from shortlist.compat._common import unsupported
 from shortlist.index import ExactIndex, Index
@@ -62,8 +62,7 @@ class _Neighbors(_base.BaseEstimator):  # type: ignore[misc,name-defined]
         if self.metric_params or (self.metric == "minkowski" and self.p != 2):
             raise unsupported(f"p={self.p!r} with metric_params={self.metric_params!r}", "use p=2")
         require_choice(self.algorithm, "algorithm", _ALGORITHMS)
-        if as_real(self.recall, "recall", positive=True) > 1:
-            raise ValueError(f"recall must be at most 1, not {self.recall}")
+        as_share(self.recall, "recall")
         if self.n_neighbors is not None:
             as_count(self.n_neighbors, "n_neighbors")
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from shortlist import _files, _native
 from shortlist._arrays import as_count, as_floats
 from shortlist._runtime import progress_bar
-from shortlist.index._filters import Filter, Ids, as_filter, as_ids
+from shortlist.index._filters import Filter, IdLists, Ids, as_filter, as_ids
 from shortlist.index._learning import Learner
 from shortlist.index._results import (
     DuplicatePairs,
@@ -152,9 +152,9 @@ class BaseIndex:
             ``ids`` and ``distances`` of shape (n, k) or (k,).
         """
         # The engine takes the usual arguments as they are, and returns None for any others.
-        if allow is None and exclude is None:
+        if allow is None and (exclude is None or type(exclude) is IdLists):
             found = self._engine.search(
-                queries, k, recall, probes, None, None, threads, SearchResult
+                queries, k, recall, probes, None, exclude, threads, SearchResult
             )
             if found is not None:
                 return found

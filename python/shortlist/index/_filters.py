@@ -18,8 +18,8 @@ _Lists: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int64]]
 class IdLists(NamedTuple):
     """A filter in the engine's own form: query ``i`` has ``ids[offsets[i]:offsets[i + 1]]``."""
 
-    ids: NDArray[np.integer[Any]]
-    offsets: NDArray[np.integer[Any]]
+    ids: NDArray[Any]
+    offsets: NDArray[Any]
 
 
 def as_ids(values: Any, name: str, ndim: tuple[int, ...] = (0, 1)) -> NDArray[np.int64]:
@@ -67,7 +67,7 @@ def as_filter(given: Filter, name: str, queries: int) -> _native.IdSet | _Lists 
     if given is None:
         return None
     if isinstance(given, IdLists):
-        return given.ids.astype(np.int64), given.offsets.astype(np.int64, copy=False)
+        return given
     if isinstance(given, IdSet):
         return given._native
     if isinstance(given, Iterator):

@@ -43,7 +43,7 @@ class MinHasher:
     0.5
     """
 
-    __slots__ = ("_settings", "_signer")
+    __slots__ = ("_settings", "_sign_list", "_signer")
 
     def __init__(
         self, size: int = 128, *, unit: str = "chars", shingle: int | None = None, seed: int = 0
@@ -55,6 +55,7 @@ class MinHasher:
         seed = as_count(seed, "seed", least=0, most=2**64 - 1)
         self._settings = {"size": size, "unit": unit, "shingle": shingle, "seed": seed}
         self._signer = _native.Signer(size, shingle, unit == "words", seed)
+        self._sign_list = self._signer.list_signer()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -80,10 +81,10 @@ class MinHasher:
         if threads is not None:
             threads = as_threads(threads)
         if type(items) is list:
-            return self._signer.sign(items, threads)
+            return self._sign_list(items, threads)
         if hasattr(items, "tocsr"):
             return self._signer.sign_lists(*sparse_lists(items, "items"), threads)
-        signatures = self._signer.sign(as_list(items), threads)
+        signatures = self._sign_list(as_list(items), threads)
         return signatures[0] if isinstance(items, _ONE_ITEM) else signatures
 
     def __repr__(self) -> str:

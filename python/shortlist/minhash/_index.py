@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_count, as_real
+from shortlist._arrays import as_count, as_share
 from shortlist.index._base import as_threads
 from shortlist.index._filters import Ids, as_ids
 from shortlist.minhash._hasher import Items, MinHasher, as_list, as_signatures
@@ -73,7 +73,7 @@ class MinHashIndex:
         shingle: int | None = None,
         seed: int = 0,
     ) -> None:
-        self._threshold = _as_threshold(threshold, positive=True)
+        self._threshold = as_share(threshold, "threshold")
         self._hasher = MinHasher(size, unit=unit, shingle=shingle, seed=seed)
         self._size: int = self._hasher.settings["size"]
         if bands is None:
@@ -200,7 +200,7 @@ class MinHashIndex:
 
     def _places(self, threshold: float) -> int:
         """Return the places that a match must agree in. 0.07 * 100 is 7, whatever floats say."""
-        share = _as_threshold(threshold)
+        share = as_share(threshold, "threshold", positive=False)
         # Fewer than a band's worth is no candidate, but a collision of the buckets' 32-bit keys.
         return max(math.ceil(share * self._size - 1e-9), self._size // self._bands)
 
@@ -250,12 +250,6 @@ def group_ids(ids: NDArray[np.int64], labels: NDArray[Any]) -> list[NDArray[np.i
     order = np.lexsort((ids, lowest[labels]))
     ids, edges = ids[order], np.flatnonzero(np.diff(labels[order])) + 1
     return [ids[start:end] for start, end in pairwise([0, *edges.tolist(), len(ids)])]
-
-
-def _as_threshold(value: float, positive: bool = False) -> float:
-    if (threshold := as_real(value, "threshold", positive=positive)) > 1:
-        raise ValueError(f"threshold is a Jaccard similarity, at most 1, not {value}")
-    return threshold
 
 
 def _banding_curve(similarity: Any, bands: Any, size: int) -> Any:

@@ -99,12 +99,14 @@ class _Side:
         self._pattern = pattern(liked)
         self._extra_confidence = liked.data * np.float32(model.alpha_)
         self._confidence = self._extra_confidence + np.float32(1)
-        self._penalty = np.full(model._item_factors.shape[1], model.regularization_, np.float32)
+        self._by_column = np.empty((3, model._item_factors.shape[1]), np.float32)
+        self._by_column.T[:] = model.regularization_, 0, 1
 
     def solve(
         self, solved: Factors, fixed: Factors, gram: Factors, steps: int, threads: int | None
     ) -> None:
         # The Gram matrix gives every pair a confidence of 1, so only the observed need a visit.
+        penalty, per_entry, mobility = self._by_column
         _native.solve_factors(
             solved,
             fixed,
@@ -112,9 +114,9 @@ class _Side:
             weights=self._extra_confidence,
             targets=self._confidence,
             gram=gram,
-            penalty=self._penalty,
-            penalty_per_entry=np.zeros_like(self._penalty),
-            mobility=np.ones_like(self._penalty),
+            penalty=penalty,
+            penalty_per_entry=per_entry,
+            mobility=mobility,
             steps=steps,
             threads=threads,
         )

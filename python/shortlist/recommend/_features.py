@@ -8,6 +8,7 @@ A saved ranker depends on the order and meaning of these features. To change the
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -120,11 +121,12 @@ class Features:
             both = np.hstack([_newest(request.added.starts, request.added.items), latest])
             order = np.argsort(both == UNKNOWN, axis=1, kind="stable")
             latest = np.take_along_axis(both, order, axis=1)
-        columns = []
-        for count in _RECENT:
-            known = np.maximum((latest[:, :count] != UNKNOWN).sum(axis=1, dtype=np.float32), 1)
-            taste = self._directions[latest[:, :count]].sum(axis=1) / known[:, None]
-            columns.append(pair_products(taste, queries, self._directions, items))
+        columns, tastes = [], np.zeros((len(latest), self._directions.shape[1]), np.float32)
+        known = np.maximum((latest != UNKNOWN).cumsum(axis=1, dtype=np.float32), 1)
+        for start, end in pairwise((0, *_RECENT)):
+            tastes += self._directions[latest[:, start:end]].sum(axis=1)
+            mean = tastes / known[:, end - 1 : end]
+            columns.append(pair_products(mean, queries, self._directions, items))
         return columns
 
     def _freshness(

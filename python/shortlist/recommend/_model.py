@@ -18,15 +18,7 @@ from shortlist.recommend._evaluate import evaluate
 from shortlist.recommend._log import Interactions
 from shortlist.recommend._page import Row, lay_out
 from shortlist.recommend._request import Filters, Lists, Request
-from shortlist.recommend._serving import (
-    Recommendations,
-    State,
-    Top,
-    build_index,
-    nest,
-    search,
-    unnest,
-)
+from shortlist.recommend._serving import Recommendations, State, Top, build_index, search
 
 Model = TypeVar("Model", bound="Recommender")
 
@@ -319,11 +311,11 @@ class Recommender(Saved):
 def nested_state(model: Recommender) -> State:
     """Return a model's state as a part of another's."""
     settings, arrays = model._state()
-    return {"kind": model._kind, "settings": settings}, nest("model", arrays)
+    return {"kind": model._kind, "settings": settings}, _files.nest("model", arrays)
 
 
 def restore_nested(settings: dict[str, Any], arrays: _files.Arrays) -> Any:
-    return KINDS[settings["kind"]]._from_state(settings["settings"], unnest("model", arrays))
+    return KINDS[settings["kind"]]._from_state(settings["settings"], _files.unnest("model", arrays))
 
 
 class NotFittedError(ValueError, AttributeError):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist._arrays import as_count, as_real
-from shortlist._files import Arrays
+from shortlist._files import Arrays, nest, unnest
 from shortlist._ids import Rows
 from shortlist.recommend._bpr import BPR
 from shortlist.recommend._evaluate import Truth
@@ -18,7 +18,7 @@ from shortlist.recommend._labels import held_out_labels
 from shortlist.recommend._log import Interactions
 from shortlist.recommend._model import Recommender, nested_state, restore_nested
 from shortlist.recommend._request import Filters, Request
-from shortlist.recommend._serving import State, Top, nest, unnest
+from shortlist.recommend._serving import State, Top
 from shortlist.recommend._stages import Candidates, Report, Retrieve, TwoStages, describe_lists
 from shortlist.recommend._vectors import VectorRecommender
 

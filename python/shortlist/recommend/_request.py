@@ -30,6 +30,10 @@ class Lists(NamedTuple):
     def of_matrix(cls, matrix: Matrix) -> "Lists":
         return cls(matrix.indptr, matrix.indices, matrix.data)
 
+    @classmethod
+    def of_one(cls, items: Rows) -> "Lists":
+        return cls(np.array((0, len(items))), items, None)
+
     @property
     def lengths(self) -> NDArray[np.int64]:
         return self.starts[1:] - self.starts[:-1]
@@ -48,8 +52,9 @@ class Lists(NamedTuple):
 
     def take(self, rows: NDArray[Any]) -> "Lists":
         """Return the lists of `rows`; an empty one for row -1."""
-        if len(rows) == 1 and (row := rows.item()) != UNKNOWN:
-            first, last = self.starts.item(row), self.starts.item(row + 1)
+        if len(rows) == 1:
+            row = rows.item()
+            first, last = (0, 0) if row == UNKNOWN else self.starts[row : row + 2].tolist()
             return self._entries(np.array((0, last - first)), slice(first, last))
         firsts = self.starts[rows]
         lengths = np.where(rows == UNKNOWN, 0, self.starts[rows + 1] - firsts)
@@ -82,7 +87,7 @@ class Filters(NamedTuple):
         allowed = _filter(items, count, allow, "allow")
         excluded = _filter(items, count, exclude, "exclude")
         if excluded is not None and count == 1 and not isinstance(excluded, Lists):
-            excluded = Lists(np.array((0, len(excluded))), excluded, None)
+            excluded = Lists.of_one(excluded)
         if isinstance(excluded, Lists):
             return cls(allowed, excluded if left_out is None else left_out.joined(excluded))
         if excluded is not None:
@@ -210,6 +215,10 @@ def _history(catalog: Catalog, users: NDArray[Any], history: Any) -> Lists:
     if isinstance(history, Mapping) and all(map(is_collection, history.values())):
         history = [history.get(user, ()) for user in users.tolist()]
     elif len(users) == 1 and _is_flat(history):
+        if not isinstance(history, Mapping):
+            return _with_values(
+                catalog, Lists.of_one(_filter(catalog.items, 1, history, "history"))
+            )
         history = [history]
     return parse_history(catalog, len(users), history)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist._arrays import as_count, as_floats
+from shortlist._arrays import as_count, as_floats, as_share
 from shortlist._files import Arrays
 from shortlist.metrics import evaluate_ids
 from shortlist.metrics._id_lists import as_lists
@@ -66,7 +66,7 @@ class SearchPipeline(TwoStages, kind="recommend.SearchPipeline"):
         if not isinstance(self.index, tuple(_serving.INDEXES.values())):
             raise TypeError(f"index must be one of shortlist's indexes, not {self.index!r}")
         self._check_stages()
-        self.recall = _serving.as_recall(self.recall)
+        self.recall = as_share(self.recall, "recall")
         self.seed = as_count(self.seed, "seed", least=0)
         self.ranker_ = None if self._learns() else self.ranker
 
@@ -103,8 +103,16 @@ class SearchPipeline(TwoStages, kind="recommend.SearchPipeline"):
     ) -> Recommendations:
         """Return the best `k` ids for one query, or for each of a batch.
 
-        With `encode`, a list or an array is a batch and anything else one query. `allow` and
-        `exclude` are as in the index's `search`.
+        Parameters
+        ----------
+        queries
+            Vectors. With `encode`, a list or an array is a batch and anything else one query.
+        k, allow, exclude
+            As for the index's `search`.
+
+        Returns
+        -------
+        Recommendations
         """
         self._require_ranker()
         (batch, single), k = self._batch(queries), as_count(k, "k")
@@ -115,7 +123,18 @@ class SearchPipeline(TwoStages, kind="recommend.SearchPipeline"):
         )
 
     def report(self, queries: Any, relevant: Any, k: int = 10) -> Report:
-        """Search, and measure each stage's quality and time. Retrieval includes `encode`."""
+        """Search, and measure each stage's quality and time. Retrieval includes `encode`.
+
+        Parameters
+        ----------
+        queries, relevant
+            As for `fit`.
+        k : int
+
+        Returns
+        -------
+        Report
+        """
         self._require_ranker()
         batch, k = self._batch(queries)[0], as_count(k, "k")
         if len(batch) == 0:

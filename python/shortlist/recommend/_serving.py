@@ -5,16 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist._arrays import as_real
-from shortlist._files import Arrays
+from shortlist._files import Arrays, nest, unnest
 from shortlist._ids import IdMap
 from shortlist.index import ExactIndex, Index, LSHIndex
 from shortlist.recommend._request import Filters
 
 INDEXES: dict[str, Any] = {"exact": ExactIndex, "learned": Index, "lsh": LSHIndex}
 LARGEST_EXACT_CATALOG = 100_000
-_ZERO, _ONE = np.zeros((), np.float32), np.ones((), np.float32)
 State = tuple[dict[str, Any], dict[str, NDArray[Any]]]
+_ZERO, _ONE = np.zeros((), np.float32), np.ones((), np.float32)
 
 
 class Recommendations(NamedTuple):
@@ -61,13 +60,6 @@ class Top(NamedTuple):
         return Recommendations(ids, self.scores, (self.rows >= 0).sum(axis=1))
 
 
-def as_recall(value: Any) -> float:
-    recall = as_real(value, "recall", positive=True)
-    if recall > 1:
-        raise ValueError(f"recall must be at most 1, not {value}")
-    return recall
-
-
 def resolve_index(kind: str, items: int) -> str:
     if kind != "auto":
         return kind
@@ -103,13 +95,3 @@ def index_state(index: Any) -> State:
 
 def restore_index(settings: dict[str, Any], arrays: Arrays) -> Any:
     return INDEXES[settings["kind"]]._from_state(settings["settings"], unnest("index", arrays))
-
-
-def nest(part: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
-    """Name arrays as those of one part of a larger file."""
-    return {f"{part}/{name}": array for name, array in arrays.items()}
-
-
-def unnest(part: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
-    prefix = f"{part}/"
-    return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}

@@ -239,7 +239,7 @@ def describe_lists(
     centred = scores - (np.bincount(qid, scores)[qid] / found.counts[qid])
     spread = np.sqrt(np.bincount(qid, centred**2)[qid] / found.counts[qid])
     standardised = centred / np.where(spread > 0, spread, 1)
-    features = np.stack([np.log1p(ranks), standardised, *columns], axis=1, dtype=np.float32)
+    features = np.array([np.log1p(ranks), standardised, *columns], np.float32).T.copy()
     return Candidates(queries[qid], found.ids[present], scores, ranks, qid, features)
 
 
@@ -260,6 +260,7 @@ def _reordered(top: Top, scores: NDArray[np.float64], k: int, threads: int | Non
     table = np.full(top.rows.shape, np.nan)
     table[top.rows >= 0] = scores
     order = topk(table, k, threads=threads)
-    rows = np.take_along_axis(top.rows, order, axis=1)
-    best = np.where(rows >= 0, np.take_along_axis(table, order, axis=1), -np.inf)
+    order += np.arange(0, table.size, top.rows.shape[1])[:, None]
+    rows = top.rows.take(order)
+    best = np.where(rows >= 0, table.take(order), -np.inf)
     return Top(rows, as_floats(best, "scores", ndim=2))

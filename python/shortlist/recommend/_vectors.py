@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist._arrays import require_choice, require_ndim
+from shortlist._arrays import as_share, require_choice, require_ndim
 from shortlist._files import Arrays
 from shortlist._ids import Rows
 from shortlist.recommend import _serving
@@ -42,7 +42,7 @@ class VectorRecommender(Recommender):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice(self.index, "index", ("auto", *_serving.INDEXES))
-        self.recall = _serving.as_recall(self.recall)
+        self.recall = as_share(self.recall, "recall")
 
     def predict(self, users: Any, items: Any) -> NDArray[np.float32]:
         """Return the score of each (user, item) pair. Either may be one id for all pairs.
@@ -136,8 +136,8 @@ class VectorRecommender(Recommender):
         queries = self.user_vectors_[request.rows]
         if request.added is not None:
             # Whoever has a history but no row is among these.
-            changed = np.flatnonzero(request.added.lengths)
-            histories = request.liked.take(changed).to_matrix(len(self._catalog.items))
+            (changed,) = request.added.lengths.nonzero()
+            histories = request.take(changed).liked.to_matrix(len(self._catalog.items))
             queries[changed] = self._fold_in(histories, request.threads)
         return queries
 

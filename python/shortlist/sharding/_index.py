@@ -150,7 +150,13 @@ class ShardedIndex:
         shard_rows: int | None = None,
         read_options: Mapping[str, Any] | None = None,
     ) -> range:
-        """Add rows as new shards, as `build` does, and return their ids. A failure adds none."""
+        """Add rows as new shards, as `build` does, and return their ids. A failure adds none.
+
+        Parameters
+        ----------
+        source, shard_rows, read_options
+            As for `build`.
+        """
         before = self._manifest
         self._on_a_worker(_tasks.require_unchanged, self._folder, before)
         self._extend(before, before, _divide(self._client, source, shard_rows, read_options))
@@ -228,6 +234,15 @@ class ShardedIndex:
         """Search every shard as `Index.search` does, and merge. `probes` counts in each shard.
 
         It returns only when every shard has answered.
+
+        Parameters
+        ----------
+        queries, k, recall, probes, allow, exclude, threads
+            As for `Index.search`.
+
+        Returns
+        -------
+        SearchResult
         """
         rows = self._empty._as_rows(queries, "queries")
         allow, exclude = (list(f) if isinstance(f, Iterator) else f for f in (allow, exclude))

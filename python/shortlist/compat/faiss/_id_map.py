@@ -1,7 +1,6 @@
 """The caller's own ids, over an index whose ids are positions."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -126,7 +125,7 @@ class IndexIDMap(Index):
         self._inner._drop(dropped, renumber=True)
         self._labels = Labels(self._labels.values[~dropped])
 
-    def _state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def _state(self) -> _common.State:
         settings, arrays = self._inner._state()
         return settings, {**arrays, "id_map": self._labels.padded}
 
