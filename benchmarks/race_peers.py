@@ -65,8 +65,13 @@ def rabitq_setting(index, k, effort):
 def rabitq_ivf(rows, metric, cache):
     from rabitqlib import IvfIndex
 
-    index = IvfIndex(rows.shape[1], cells(rows), nbits=9, metric="l2" if metric == "l2" else "ip")
-    index.add(rows, fast_quantization=True)
+    def build():
+        kind = "l2" if metric == "l2" else "ip"
+        index = IvfIndex(rows.shape[1], cells(rows), nbits=9, metric=kind)
+        index.add(rows, fast_quantization=True)
+        return index
+
+    index = cached(cache, build, IvfIndex.save, IvfIndex.load)
     return lambda k: [[rabitq_setting(index, k, probes) for probes in STEPS]]
 
 
@@ -97,15 +102,20 @@ def scann(rows, metric, cache):
     from scann import scann_ops_pybind
 
     spilling = {"soar_lambda": 1.0, "overretrieve_factor": 1.5, "spherical": True}
-    index = (
+    builder = (
         scann_ops_pybind.builder(rows, 10, "squared_l2" if metric == "l2" else "dot_product")
         .tree(
             cells(rows), 1, 150_000, quantize_centroids=True, **({} if metric == "l2" else spilling)
         )
         .score_ah(2, anisotropic_quantization_threshold=0.2 if metric == "cosine" else math.nan)
         .reorder(10)
-        .build()
     )
+
+    def save(index, folder):
+        os.mkdir(folder)
+        index.serialize(folder)
+
+    index = cached(cache, builder.build, save, scann_ops_pybind.load_searcher)
 
     def setting(*arguments):
         return Setting(
@@ -167,8 +177,13 @@ def hnswlib(rows, metric, cache):
     import hnswlib
 
     index = hnswlib.Index("l2" if metric == "l2" else "ip", rows.shape[1])
-    index.init_index(len(rows), M=24, ef_construction=200)
-    index.add_items(rows)
+
+    def build():
+        index.init_index(len(rows), M=24, ef_construction=200)
+        index.add_items(rows)
+        return index
+
+    cached(cache, build, hnswlib.Index.save_index, index.load_index)
     index.set_num_threads(1)
 
     def sweep(k):
