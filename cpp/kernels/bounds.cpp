@@ -1,6 +1,7 @@
 #include "kernels/bounds.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "kernels/loops.hpp"
 #include "kernels/panel_tile.hpp"
@@ -38,6 +39,16 @@ struct RowProducts {
   Lengths lengths;
 };
 
+// The scales and the lengths of kLanes records.
+[[gnu::always_inline]] inline std::pair<Floats, Lengths> side_by_side(const CodeInfo* infos) {
+  const auto even = simd::alternate_lanes<false>, odd = simd::alternate_lanes<true>;
+  Floats parts[4];
+  std::memcpy(static_cast<void*>(parts), infos, sizeof parts);
+  const Floats first = even(parts[0], parts[1]), second = even(parts[2], parts[3]);
+  return {even(first, second),
+          {even(odd(parts[0], parts[1]), odd(parts[2], parts[3])), odd(first, second)}};
+}
+
 // Calls `take(i, products)` for rows i to i + kLanes. Lanes past the last row hold leftovers.
 template <class Take>
 [[gnu::always_inline]] inline void multiply_rows(const CodedQuery query, const Codes codes,
@@ -47,8 +58,8 @@ template <class Take>
   constexpr size_t kTogether = 4;  // rows, which share each load of the weights
   const size_t bytes = record_size(codes.dim);
   const auto* const weights = reinterpret_cast<const uint8_t*>(query.weights);
-  Ints sums[kBatch];
-  alignas(Floats) float scales[kBatch], squares[kBatch], errors[kBatch];
+  Ints sums[kBatch / kTogether];
+  alignas(Floats) CodeInfo infos[kBatch];
   const auto multiply = [&](size_t i, auto address, auto streaming) {
     const uint8_t* records[kTogether];
     Ints partial[kTogether];
@@ -67,11 +78,8 @@ template <class Take>
       }
     } while ((at += kCacheLine) < codes.dim);
 #pragma GCC unroll 4
-    for (size_t row = 0; row < kTogether; ++row, ++i) {
-      const CodeInfo info = info_of(records[row], codes.dim);
-      sums[i] = partial[row], scales[i] = info.scale, squares[i] = info.square,
-      errors[i] = info.error;
-    }
+    for (size_t row = 0; row < kTogether; ++row) infos[i + row] = info_of(records[row], codes.dim);
+    sums[i / kTogether] = simd::add_runs<kTogether>(partial);
   };
 
   const auto record = [&](size_t i) { return codes.records + rows[i] * bytes; };
@@ -90,9 +98,9 @@ template <class Take>
           std::false_type());
     }
     for (size_t i = 0; i < count; i += kLanes) {
-      const Ints dots = simd::sum_each(sums + i) - query.weight_sum * simd::kDotExcess;
-      const Floats products = xsimd::to_float(dots) * query.info.scale * simd::load(scales + i);
-      const Lengths lengths{simd::load(squares + i), simd::load(errors + i)};
+      const Ints dots = simd::add_runs<kLanes / kTogether>(sums + i / kTogether) - query.weight_sum * simd::kDotExcess;
+      const auto [scales, lengths] = side_by_side(infos + i);
+      const Floats products = xsimd::to_float(dots) * query.info.scale * scales;
       const Floats base = query.inner_product ? Floats(0) : lengths.square + query.info.square;
       take(first + i, RowProducts{products, base - 2 * products, lengths});
     }

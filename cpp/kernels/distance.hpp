@@ -21,10 +21,19 @@ struct RowFormat {
   int32_t offset;
 };
 
-// Euclidean distance, 1 - cosine, or the negated inner product. Under cosine `query` has length 1.
-// The first two come from differences, so that close rows lose nothing to cancellation.
+// Writes `row` in the byte format, if `bytes` is not null. Returns whether the format holds it.
 template <simd::Level>
-void exact_distances(Metric metric, std::span<const float> query, std::span<const ScaledRow> rows,
+bool to_bytes(std::span<const float> row, int32_t offset, int8_t* bytes);
+
+struct ExactQuery {
+  std::span<const float> values;  // of length 1 under cosine
+  const int8_t* bytes;            // the same in the rows' byte format, or null
+};
+
+// Euclidean distance, 1 - cosine, or the negated inner product. The first two come from
+// differences, so that close rows lose nothing to cancellation.
+template <simd::Level>
+void exact_distances(Metric metric, ExactQuery query, std::span<const ScaledRow> rows,
                      RowFormat format, float* distances);
 
 }  // namespace shortlist

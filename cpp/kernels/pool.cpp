@@ -39,6 +39,17 @@ float kth_by_counting(std::span<const float> costs, size_t k) {
   return xsimd::reduce_max(highest);
 }
 
+// The lowest and the highest of the costs that lie above `low` and not above `high`.
+std::pair<float, float> extremes_between(std::span<const float> costs, float low, float high) {
+  Floats lows(kInfinity), highs(-kInfinity);
+  for (size_t at = 0; at < costs.size(); at += kLanes) {
+    const Floats cost = simd::load(&costs[std::min(at, costs.size() - kLanes)]);
+    lows = xsimd::select(cost > low, xsimd::min(lows, cost), lows);
+    highs = xsimd::select(cost <= high, xsimd::max(highs, cost), highs);
+  }
+  return {xsimd::reduce_min(lows), xsimd::reduce_max(highs)};
+}
+
 // Halfway by the count of floats between the two, rather than by value.
 float middle_float(float low, float high) {
   const auto order = [](int32_t bits) { return bits < 0 ? bits ^ INT32_MAX : bits; };
@@ -76,6 +87,12 @@ float find_bar(std::span<const float> costs, size_t k, size_t slack) {
     if (count - k <= slack) return bar;
     low = count < k ? bar : low;
     high = count < k ? high : bar;
+    // Where many costs tie there may be no such bar, and all that lie between the ends are equal.
+    if (step % 8 == 7) {
+      if (count_at_most<Level>(costs, low) >= k) return low;
+      const auto [lowest, highest] = extremes_between(costs, low, high);
+      if (lowest == highest) return highest;
+    }
   }
   return high;
 }

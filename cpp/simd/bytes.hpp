@@ -50,26 +50,65 @@ inline Bytes repeat_word(const uint8_t* from) {
   return xsimd::bitwise_cast<uint8_t>(Ints(word));
 }
 
-// Lane i of the result is the sum of the lanes of vectors[i]. Overwrites the kLanes vectors.
-inline Ints sum_each(Ints* vectors) {
-#pragma GCC unroll 4
-  for (size_t left = kLanes / 2; left > 0; left /= 2) {
-    for (size_t i = 0; i < left; ++i) {
-      const Ints one = vectors[2 * i], other = vectors[2 * i + 1];
+// Adds to each lane the squares of its four bytes.
+inline Ints square_accumulate(Ints sums, Bytes values) {
+#if defined(__x86_64__)
+  const auto pairs = xsimd::bitwise_cast<uint16_t>(values);
+  for (const auto half : {pairs & 0xFF, pairs >> 8}) {
 #if defined(__AVX512F__)
-      const Ints even = lane_numbers() << 1;
-      vectors[i] = _mm512_add_epi32(_mm512_permutex2var_epi32(one, even, other),
-                                    _mm512_permutex2var_epi32(one, even + 1, other));
+    sums += _mm512_madd_epi16(half, half);
 #elif defined(__AVX2__)
-      vectors[i] = _mm256_permute4x64_epi64(_mm256_hadd_epi32(one, other), 0xD8);
-#elif defined(__x86_64__)
-      vectors[i] = _mm_hadd_epi32(one, other);
+    sums += _mm256_madd_epi16(half, half);
 #else
-      vectors[i] = vpaddq_s32(one, other);
+    sums += _mm_madd_epi16(half, half);
 #endif
-    }
   }
-  return vectors[0];
+  return sums;
+#else
+  const uint16x8_t low = vmull_u8(vget_low_u8(values), vget_low_u8(values));
+  const uint32x4_t all = vpaddq_u32(vpaddlq_u16(low), vpaddlq_u16(vmull_high_u8(values, values)));
+  return sums + Ints(vreinterpretq_s32_u32(all));
+#endif
+}
+
+// The even lanes of `one` and then of `other`, or with `Odd` the odd ones.
+template <bool Odd>
+Floats alternate_lanes(Floats one, Floats other) {
+#if defined(__AVX512F__)
+  return _mm512_permutex2var_ps(one, (lane_numbers() << 1) + Odd, other);
+#elif defined(__AVX2__)
+  const __m256 halves = _mm256_shuffle_ps(one, other, Odd ? 0xDD : 0x88);
+  return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(halves), 0xD8));
+#elif defined(__x86_64__)
+  return _mm_shuffle_ps(one, other, Odd ? 0xDD : 0x88);
+#else
+  return Odd ? vuzp2q_f32(one, other) : vuzp1q_f32(one, other);
+#endif
+}
+
+// The sums of neighbouring lanes: of `one` and then of `other`.
+inline Ints add_pairs(Ints one, Ints other) {
+#if defined(__AVX512F__)
+  const Ints even = lane_numbers() << 1;
+  return _mm512_add_epi32(_mm512_permutex2var_epi32(one, even, other),
+                          _mm512_permutex2var_epi32(one, even + 1, other));
+#elif defined(__AVX2__)
+  return _mm256_permute4x64_epi64(_mm256_hadd_epi32(one, other), 0xD8);
+#elif defined(__x86_64__)
+  return _mm_hadd_epi32(one, other);
+#else
+  return vpaddq_s32(one, other);
+#endif
+}
+
+// The sums of each `Count` neighbouring lanes, of `Count` vectors laid end to end.
+template <size_t Count>
+[[gnu::always_inline]] inline Ints add_runs(const Ints* vectors) {
+  if constexpr (Count == 1) {
+    return *vectors;
+  } else {
+    return add_pairs(add_runs<Count / 2>(vectors), add_runs<Count / 2>(vectors + Count / 2));
+  }
 }
 
 // Stores lanes that lie in [0, 255] as kLanes bytes.

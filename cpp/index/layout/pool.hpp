@@ -68,15 +68,27 @@ class Pool {
 // The numbers that one search has met, so that it handles each only once.
 class SeenSet {
  public:
-  void clear(size_t expected = 0) {
-    table_.assign(std::bit_ceil(kSparseness * std::max<size_t>(expected, 64)), kEmpty);
+  // About `expected` numbers will come, all below `end`.
+  void clear(size_t expected = 0, size_t end = SIZE_MAX) {
+    const size_t places = std::bit_ceil(kSparseness * std::max<size_t>(expected, 64));
+    direct_ = end <= kMostBitsPerPlace * places;
+    table_.assign(direct_ ? end / 32 + 1 : places, direct_ ? 0 : kEmpty);
     count_ = 0;
   }
 
   // Drops those met before from `numbers`, and returns the rest.
   std::span<uint32_t> keep_new(std::span<uint32_t> numbers) {
-    if (kSparseness * (count_ + numbers.size()) > table_.size()) grow(count_ + numbers.size());
     size_t kept = 0;
+    if (direct_) {
+      for (const uint32_t number : numbers) {
+        const uint32_t word = table_[number / 32], bit = 1u << number % 32;
+        numbers[kept] = number;
+        kept += !(word & bit);
+        table_[number / 32] = word | bit;
+      }
+      return numbers.first(kept);
+    }
+    if (kSparseness * (count_ + numbers.size()) > table_.size()) grow(count_ + numbers.size());
     for (const uint32_t number : numbers) {
       uint32_t& place = place_of(number);
       numbers[kept] = number;
@@ -90,6 +102,8 @@ class SeenSet {
  private:
   static constexpr uint32_t kEmpty = UINT32_MAX;
   static constexpr size_t kSparseness = 4;
+  // A bit for each number is quicker than hashing, while clearing them all takes little longer.
+  static constexpr size_t kMostBitsPerPlace = 128;
 
   uint32_t& place_of(uint32_t number) {
     size_t place = uint64_t{number * 0x9E3779B1u} * table_.size() >> 32;
@@ -109,6 +123,7 @@ class SeenSet {
 
   std::vector<uint32_t> table_, old_;
   size_t count_ = 0;
+  bool direct_ = false;
 };
 
 }  // namespace shortlist

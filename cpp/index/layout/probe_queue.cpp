@@ -21,7 +21,7 @@ void ProbeQueue::reset(const Router& router, const Query& query) {
   width_ = taken_ = next_ = found_ = groups_scanned_ = ready_.size = 0;
   closed_ = false;
   pool_.resize(0);
-  seen_.clear();
+  seen_.clear(0, router.centres.size());
   if (router.tables) {
     find_own_buckets();
   } else if (router.groups) {

@@ -16,10 +16,15 @@ void Query::set(const Rows& rows, const float* given, size_t number) {
                                     record_.data())) {
     refuse_row("queries", number, {given, dim});
   }
-  values = {normalize ? values_.data() : given, dim};
+  exact = {{normalize ? values_.data() : given, dim}, nullptr};
+  if (rows.measured_in_bytes()) {
+    int8_t* const bytes = bytes_.room_for<int8_t>(round_up(dim, 16));
+    const int32_t offset = rows.originals().format().offset;
+    if (SHORTLIST_DISPATCH(to_bytes)(exact.values, offset, bytes)) exact.bytes = bytes;
+  }
   record = record_.data();
   set_weights(dim, metric == Metric::ip);
-  ties_with_all_ = metric != Metric::l2 && std::ranges::all_of(values, std::logical_not());
+  ties_with_all_ = metric != Metric::l2 && std::ranges::all_of(exact.values, std::logical_not());
   // An error as large as any cosine distance leaves every row possible.
   if (ties_with_all_ && normalize) coded.info.error = 2;
 }

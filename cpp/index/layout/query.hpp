@@ -29,7 +29,7 @@ class Query {
   CodedQuery coded;
   SketchTables tables;
   const uint8_t* record;
-  std::span<const float> values;  // normalised under cosine
+  ExactQuery exact;
 
  private:
   void set_weights(size_t dim, bool inner_product);
@@ -37,7 +37,7 @@ class Query {
   bool ties_with_all_ = false;
   std::vector<float> values_, margins_;
   std::vector<uint8_t> record_;
-  Scratch weights_, entries_;
+  Scratch weights_, entries_, bytes_;
 };
 
 }  // namespace shortlist

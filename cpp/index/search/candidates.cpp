@@ -13,7 +13,7 @@ float cost_limit(const Rows& rows, const Query& query, float radius) {
   if (rows.metric() == Metric::cosine) return 2 * radius;
   double half = radius;
   for (size_t i = 0; i < rows.dim(); ++i) {
-    const double shift = double{query.values[i]} * rows.origin()[i];
+    const double shift = double{query.exact.values[i]} * rows.origin()[i];
     half += shift + kRounding * std::abs(shift);
   }
   return 2 * half;
@@ -40,7 +40,7 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
                                : rows.originals().address(slot),
                   rows.metric() == Metric::cosine ? rows.codes().info(slot).inverse_norm : 1};
     }
-    SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.values, {batch, count},
+    SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.exact, {batch, count},
                                         rows.originals().format(), out + first);
   }
 }
@@ -113,12 +113,12 @@ void Candidates::consider(Slots slots, const Eligibility* eligibility) {
 
 void Candidates::refine(std::span<const uint32_t> slots) {
   const Originals& originals = rows_->originals();
-  if (!originals.format().bytes || rows_->metric() != Metric::l2) return consider(Slots::of(slots));
+  if (!rows_->measured_in_bytes()) return consider(Slots::of(slots));
   measured_ = true;
   ScaledRow* const rows = addresses_.room_for(slots.size());
   for (size_t i = 0; i < slots.size(); ++i) rows[i] = {originals.address(slots[i]), 1};
   float* const lower = lower_.room_for(slots.size());
-  SHORTLIST_DISPATCH(exact_distances)(Metric::l2, query_->values, {rows, slots.size()},
+  SHORTLIST_DISPATCH(exact_distances)(Metric::l2, query_->exact, {rows, slots.size()},
                                       originals.format(), lower);
   float* const upper = upper_.room_for(slots.size());
   for (size_t i = 0; i < slots.size(); ++i) upper[i] = lower[i] *= lower[i];

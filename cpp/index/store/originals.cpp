@@ -7,14 +7,9 @@ constexpr int32_t kUnsigned = 128, kSigned = 0;
 
 bool fit_bytes(std::span<const float> values, int32_t offset) {
   constexpr size_t kStep = 4096;
-  const float low = offset - 128, high = offset + 127;
   for (size_t first = 0; first < values.size(); first += kStep) {
-    int misfits = 0;
-    for (const float value : values.subspan(first, std::min(kStep, values.size() - first))) {
-      constexpr float kRounder = 0x1.8p23f;  // adding it leaves no fraction
-      misfits |= !(value >= low) | !(value <= high) | (value + kRounder - kRounder != value);
-    }
-    if (misfits) return false;
+    const auto part = values.subspan(first, std::min(kStep, values.size() - first));
+    if (!SHORTLIST_DISPATCH(to_bytes)(part, offset, nullptr)) return false;
   }
   return true;
 }
@@ -49,13 +44,10 @@ void Originals::extend(size_t count, std::span<const float> rows) {
   }
 }
 
-void Originals::set(size_t slot, const float* __restrict row) {
-  const size_t dim = dim_;
-  if (!format_.bytes) return std::copy_n(row, dim, &floats_[slot * dim]), void();
-  uint8_t* const values = &bytes_[slot * stride()];
-  const int32_t offset = format_.offset;
-  for (size_t i = 0; i < dim; ++i) values[i] = static_cast<int32_t>(row[i]) - offset;
-  std::fill(values + dim, values + stride(), -offset);
+void Originals::set(size_t slot, const float* row) {
+  if (!format_.bytes) return std::copy_n(row, dim_, &floats_[slot * dim_]), void();
+  auto* const values = reinterpret_cast<int8_t*>(&bytes_[slot * stride()]);
+  SHORTLIST_DISPATCH(to_bytes)({row, dim_}, format_.offset, values);
 }
 
 Originals Originals::blank(size_t count) const {

@@ -34,6 +34,8 @@ class Rows {
   // Empty in small mode.
   const Originals& originals() const { return originals_; }
   bool small() const { return small_; }
+  // Whether a row's exact distance takes no more reading than its codes do.
+  bool measured_in_bytes() const { return originals_.format().bytes && metric_ == Metric::l2; }
 
   void append(std::span<const float> vectors, std::span<const int64_t> ids, size_t threads);
   Rows only(std::span<const uint32_t> slots, size_t threads) const;
