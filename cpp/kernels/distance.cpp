@@ -88,7 +88,7 @@ float byte_distance(const int8_t* query, const int8_t* row, size_t size) {
 }  // namespace
 
 template <simd::Level>
-bool to_bytes(std::span<const float> row, int32_t offset, int8_t* bytes) {
+[[gnu::flatten]] bool to_bytes(std::span<const float> row, int32_t offset, int8_t* bytes) {
   Floats::batch_bool_type fits(true);
   for_each_vector(row.size(), [&](size_t at, auto load) {
     const Floats values = load(row.data() + at);

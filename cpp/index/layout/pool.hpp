@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cstring>
 #include <limits>
 #include <vector>
 
@@ -72,7 +73,8 @@ class SeenSet {
   void clear(size_t expected = 0, size_t end = SIZE_MAX) {
     const size_t places = std::bit_ceil(kSparseness * std::max<size_t>(expected, 64));
     direct_ = end <= kMostBitsPerPlace * places;
-    table_.assign(direct_ ? end / 32 + 1 : places, direct_ ? 0 : kEmpty);
+    table_.resize(direct_ ? end / 32 + 1 : places);
+    std::memset(table_.data(), direct_ ? 0 : kEmpty & 0xFF, table_.size() * sizeof kEmpty);
     count_ = 0;
   }
 

@@ -30,8 +30,10 @@ double assured_recall(std::span<const float> recalls, size_t k) {
   return std::max(mean - kConfidence * std::sqrt(squares) / count - 1 / (count * k), 0.0);
 }
 
-// Sketches should cause a small, steady share of the misses.
-float optimism_for(double recall) { return 0.2 + 0.45 * std::log(1 / (1 - recall)); }
+// Sketches should cause a small, steady share of the misses. Of a long list, fewer lie near its end.
+float optimism_for(double recall, size_t k) {
+  return (0.2 + 0.45 * std::log(1 / (1 - recall))) * std::min(std::pow(5.0 / k, 0.12), 1.0);
+}
 
 }  // namespace
 
@@ -101,7 +103,7 @@ Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Ef
 
 void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
                    size_t threads) const {
-  Effort effort{kLowestBudget, optimism_for(0.5), 1};
+  Effort effort{kLowestBudget, optimism_for(0.5, level.k), 1};
   std::vector<float> recalls(std::min(level.bars.size(), kAlwaysSearched));
   effort.probes = attempt(contents, level, effort, 0, recalls, threads).probes;
   recalls.assign(level.bars.size(), 0);
@@ -125,7 +127,7 @@ void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& r
     // Until the budget binds, raising it changes nothing, and says nothing about the sketches.
     const bool bound = probes > 1.05f * std::exchange(probes_before, probes);
     const float growth = bound && recall > 0.7 ? 2 : 3;
-    const float optimism = optimism_for(bound ? std::lerp(recall, 1.0, 0.35) : recall);
+    const float optimism = optimism_for(bound ? std::lerp(recall, 1.0, 0.35) : recall, level.k);
     effort = {effort.budget * growth, std::max(optimism, effort.optimism + (bound ? 0.08f : 0)),
               std::max(effort.probes, probes * (bound ? std::sqrt(growth) : 1))};
   }

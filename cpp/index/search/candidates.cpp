@@ -35,7 +35,7 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
     ScaledRow batch[kBatch];
     for (size_t i = 0; i < count; ++i) {
       const uint32_t slot = slots[first + i];
-      prefetch(&rows.ids()[slot]);
+      rows.prefetch_id(slot);
       batch[i] = {rows.small() ? rows.row(slot, decoded + i * decoded_size)
                                : rows.originals().address(slot),
                   rows.metric() == Metric::cosine ? rows.codes().info(slot).inverse_norm : 1};
@@ -53,7 +53,7 @@ std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, G
   if (finalists.squares) {
     // The root of a float's rounded square is that float, unless the square has underflowed.
     for (size_t i = 0; i < count; ++i) {
-      prefetch(&rows.ids()[slots[i]]);
+      rows.prefetch_id(slots[i]);
       distances[i] = std::sqrt(finalists.squares[i]);
       if (distances[i] < 1e-18f) measure(rows, query, slots.subspan(i, 1), distances + i);
     }
@@ -73,7 +73,7 @@ std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, G
     for (end = first + 1; end < sorted && distances[order[end]] == distances[order[first]];) ++end;
     if (end - first == 1) continue;
     std::ranges::partial_sort(order + first, order + std::min(end, kept), order + end, {},
-                              [&](int64_t position) { return rows.ids()[slots[position]]; });
+                              [&](int64_t position) { return rows.id(slots[position]); });
   }
   return {order, kept};
 }
@@ -83,7 +83,7 @@ std::span<const Neighbour> Finisher::finish(const Rows& rows, const Query& query
   const std::span<const int64_t> best = order(rows, query, goal, finalists);
   Neighbour* const results = results_.room_for(best.size());
   for (size_t i = 0; i < best.size(); ++i) {
-    results[i] = {rows.ids()[finalists.slots[best[i]]], distances_[best[i]]};
+    results[i] = {rows.id(finalists.slots[best[i]]), distances_[best[i]]};
   }
   return {results, best.size()};
 }

@@ -30,7 +30,7 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
   strain_ = 1;
 
   // Each batch waits for memory twice, which is worth a few kilobytes of rows refined in vain.
-  const size_t batch = goal.k + goal.k / 3 + 3 + 2000 / record_size(contents.rows.dim());
+  const size_t batch = goal.k + 5 * goal.k / 8 + 2 + 2000 / record_size(contents.rows.dim());
   while (scan_round()) {
     refine(batch);
     if (dial.first_found) {
@@ -118,7 +118,7 @@ size_t ProbeSearch::round_end() const {
   const Layout& layout = *contents_->layout;
   const size_t usual_size = contents_->directory.live() * layout.tables() / layout.buckets.count();
   const size_t most = dial_->probes ? dial_->probes : SIZE_MAX;
-  return std::min(2 + 4 * goal_.k / (usual_size + 1), most);
+  return std::min(3 + 4 * goal_.k / (usual_size + 1), most);
 }
 
 float ProbeSearch::budget() {
@@ -209,6 +209,7 @@ void ProbeSearch::refine(size_t count) {
     for (uint32_t& entry : drawn) entry = slots[entry];
     candidates.refine(seen_.keep_new(drawn));
     candidates.tighten();
+    count = std::min(count, 2 * (goal_.k - std::min(goal_.k, candidates.size())) + 8);
   } while (candidates.limit() == kInfinity);
 }
 

@@ -128,6 +128,13 @@ void Rows::append(std::span<const float> vectors, std::span<const int64_t> ids, 
   encode(ids.size(), keep, codes_.records.extend(ids.size() * record_size(dim())), origin(),
          threads);
   std::ranges::copy(ids, ids_.extend(ids.size()));
+  note_ids(first);
+}
+
+void Rows::note_ids(size_t first) {
+  for (size_t slot = first; consecutive_ && slot < size(); ++slot) {
+    consecutive_ = static_cast<uint64_t>(ids_[slot]) - ids_[0] == slot;
+  }
 }
 
 Rows Rows::only(std::span<const uint32_t> slots, size_t threads) const {
@@ -144,6 +151,7 @@ Rows Rows::only(std::span<const uint32_t> slots, size_t threads) const {
                    if (!small_) kept.originals_.copy(i, originals_, slots[i]);
                  }
                });
+  kept.note_ids(0);
   return kept;
 }
 
@@ -176,6 +184,7 @@ void Rows::load(const Archive& archive) {
   origin_ = archive.get_exactly<float>("origin", dim());
   codes_.records = archive.borrow<uint8_t>("codes", size() * record_size(dim()));
   if (!small_) originals_.load(archive, size());
+  note_ids(0);
 }
 
 }  // namespace shortlist

@@ -23,6 +23,9 @@ class Rows {
   size_t size() const { return ids_.size(); }
   size_t bytes() const { return ids_.bytes() + originals_.bytes() + codes_.records.bytes(); }
   std::span<const int64_t> ids() const { return ids_.view(); }
+  // Automatic ids follow from their slots, which spares a search a wait for memory.
+  int64_t id(size_t slot) const { return consecutive_ ? ids_[0] + slot : ids_[slot]; }
+  void prefetch_id(size_t slot) const { prefetch(&ids_[consecutive_ ? 0 : slot]); }
   Codes codes() const { return codes_.view(); }
   // What the codes are relative to: near the rows' mean, which makes them finer.
   std::span<const float> origin() const { return origin_.view(); }
@@ -47,13 +50,14 @@ class Rows {
 
  private:
   const float* decode(size_t slot, float* row) const;
+  void note_ids(size_t first);
 
   template <class Read>
   void encode(size_t count, Read read, uint8_t* records, std::span<const float> origin,
               size_t threads) const;
 
   Metric metric_;
-  bool small_;
+  bool small_, consecutive_ = true;
   Buffer<int64_t> ids_;
   Originals originals_;
   Buffer<float> origin_;
