@@ -163,15 +163,15 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
     return py::none();
   }
   const auto queries = py::reinterpret_borrow<Array<float>>(given);
+  // The first query arrives while the results are being allocated.
+  prefetch(queries.data(), index.engine.dim() * sizeof(float));
   const bool flat = queries.ndim() == 1;
   if ((!flat && queries.ndim() != 2) ||
       static_cast<size_t>(queries.shape(!flat)) != index.engine.dim()) {
     return py::none();
   }
   const size_t k = signed_k;
-  // The first query arrives while the results are being allocated.
-  prefetch(queries.data(),
-           std::min<size_t>(queries.size(), index.engine.dim()) * sizeof(float) + 1);
+  
   const size_t count = flat ? 1 : queries.shape(0);
   auto ids = new_results<int64_t>(flat, count, k);
   auto distances = new_results<float>(flat, count, k);

@@ -11,23 +11,29 @@ namespace {
 
 class Placer {
  public:
-  void place(const Router& router, Codes codes, size_t slot, std::span<uint32_t> buckets) {
-    row_.set(codes, slot);
-    if (router.tables) return place_by_hashing(*router.tables, buckets);
-    if (router.groups) row_.hash(router.planes);
-    queue_.start(router, row_, buckets.size() == 1 ? 1 : kNear / 2 - 1);
-    const auto found = queue_.ready();
-    if (found.empty()) return std::ranges::fill(buckets, 0), void();
-    buckets[0] = found[0].bucket;
-    if (buckets.size() > 1) add_spares(router, found.first(std::min(found.size(), kNear)), buckets);
+  // At most kHashedTogether rows.
+  void place(const Router& router, Codes codes, Slots rows, size_t tables, uint32_t* buckets) {
+    for (size_t i = 0; i < rows.count; ++i) rows_[i].set(codes, rows[i]);
+    if (router.groups) Query::hash_together({rows_, rows.count}, router.planes);
+    for (size_t i = 0; i < rows.count; ++i) place(router, rows_[i], {buckets + i * tables, tables});
   }
 
  private:
   static constexpr size_t kNear = 16;
 
-  void place_by_hashing(const HashTables& tables, std::span<uint32_t> buckets) {
+  void place(const Router& router, const Query& row, std::span<uint32_t> buckets) {
+    if (router.tables) return place_by_hashing(*router.tables, row, buckets);
+    queue_.start(router, row, buckets.size() == 1 ? 1 : kNear / 2 - 1);
+    const auto found = queue_.ready();
+    if (found.empty()) return std::ranges::fill(buckets, 0), void();
+    buckets[0] = found[0].bucket;
+    if (buckets.size() == 1) return;
+    add_spares(router, row.coded.info.square, found.first(std::min(found.size(), kNear)), buckets);
+  }
+
+  void place_by_hashing(const HashTables& tables, const Query& row, std::span<uint32_t> buckets) {
     float* const margins = margins_.room_for(tables.planes.size());
-    tables.planes.panels.project({&row_.record, 1}, margins);
+    tables.planes.panels.project({&row.record, 1}, margins);
     for (size_t table = 0; table < buckets.size(); ++table) {
       buckets[table] = tables.descend(tables.roots[table], margins, [](uint32_t, float) {});
     }
@@ -35,13 +41,13 @@ class Placer {
 
   // A query misses a row's bucket when it lies along the row's residual. So a further bucket should
   // be near, and leave a residual at a right angle to the one before.
-  void add_spares(const Router& router, std::span<const Probe> near, std::span<uint32_t> buckets) {
+  void add_spares(const Router& router, float square, std::span<const Probe> near, std::span<uint32_t> buckets) {
     constexpr float kParallelPenalty = 1.5f;
     const Codes centres = router.centres.view();
     uint32_t numbers[kNear];
     float losses[kNear], products[kNear + kSpareLanes], unused[kNear + kSpareLanes];
     for (size_t i = 0; i < near.size(); ++i) numbers[i] = near[i].bucket, losses[i] = near[i].key;
-    const float square = row_.coded.info.square;
+    
     size_t last = 0;
     for (uint32_t& bucket : buckets.subspan(1)) {
       losses[last] = kInfinity;
@@ -61,7 +67,7 @@ class Placer {
     }
   }
 
-  Query row_, centre_;
+  Query rows_[kHashedTogether], centre_;
   ProbeQueue queue_;
   WorkList<float> margins_;
 };
@@ -125,12 +131,13 @@ double sketch_nanoseconds(const Planes& planes) {
 Buffer<uint32_t> place(const Router& router, Codes codes, Slots rows, size_t tables, size_t threads,
                        const Progress& progress) {
   Buffer<uint32_t> placed(rows.count * tables);
-  parallel_for(rows.count, 256, team_size(threads, rows.count * 2000.0),
+  parallel_for(rows.count, 20 * kHashedTogether, team_size(threads, rows.count * 2000.0),
                [&](size_t begin, size_t end, size_t worker) {
                  const Lease<Placer> placer;
-                 for (size_t i = begin; i < end; ++i) {
-                   if (i + 1 < end) prefetch(codes[rows[i + 1]], record_size(codes.dim));
-                   placer->place(router, codes, rows[i], {&placed[i * tables], tables});
+                 for (size_t i = begin; i < end; i += kHashedTogether) {
+                   const Slots part = rows.part(i, std::min(kHashedTogether, end - i));
+                   for (size_t j = 0; j < part.count; ++j) prefetch(codes[part[j]], record_size(codes.dim));
+                   placer->place(router, codes, part, tables, &placed[i * tables]);
                  }
                  if (progress && worker == 0 && begin % 16384 < 512) {
                    progress(static_cast<double>(end) / rows.count);

@@ -38,12 +38,20 @@ void Query::set_weights(size_t dim, bool inner_product) {
   int8_t* const weights = weights_.room_for<int8_t>(round_up(dim, kCacheLine));
   const int32_t sum = SHORTLIST_DISPATCH(to_weights)(record, dim, weights);
   coded = {weights, sum, info_of(record, dim), inner_product, 1};
+  hashed_ = false;
 }
 
-void Query::hash(const Planes& planes) {
-  margins_.resize(planes.size());
-  planes.panels.project({&record, 1}, margins_.data());
-  tables = SHORTLIST_DISPATCH(make_tables)(margins_, entries_.room_for<uint8_t>(4 * planes.size()));
+void Query::hash_together(std::span<Query> queries, const Planes& planes) {
+  const size_t bits = planes.size();
+  const uint8_t* records[kHashedTogether];
+  std::ranges::transform(queries, records, &Query::record);
+  float* margins = queries[0].margins_.room_for<float>(queries.size() * bits);
+  planes.panels.project({records, queries.size()}, margins);
+  for (Query& query : queries) {
+    query.tables = SHORTLIST_DISPATCH(make_tables)({margins, bits}, query.entries_.room_for<uint8_t>(4 * bits));
+    query.hashed_ = true;
+    margins += bits;
+  }
 }
 
 Run Query::run_for(Anchor anchor, float optimism, bool anchored) const {

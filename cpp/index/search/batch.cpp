@@ -15,6 +15,10 @@ const SlotSet* resolve(const Contents& contents, const IdFilter& filter, size_t 
   return &own;
 }
 
+bool probed(const Contents& contents, const SearchRequest& request) {
+  return contents.layout && request.dial.recall < 1;
+}
+
 class Searcher {
  public:
   // At most kPanelWidth queries.
@@ -40,14 +44,18 @@ class Searcher {
       if (count == errands_.size()) errands_.push_back(std::make_unique<Errand>());
       Errand& errand = *errands_[count];
       errand.number = number;
-      const float* const values = &request.queries[number * rows.dim()];
-      errand.query.set(rows, values, number);
-      if (number + 1 < end) prefetch(values + rows.dim(), rows.dim() * sizeof(float));
+      const size_t turn = (number - begin) % kHashedTogether;
+      if (begin + 1 == end) {
+        errand.query.set(rows, &request.queries[number * rows.dim()], number);
+      } else {
+        if (turn == 0) prepare(contents, request, number, end);
+        std::swap(errand.query, coming_[turn]);
+      }
       errand.allow = resolve(contents, request.allow, number, errand.own_allow);
       errand.exclude = resolve(contents, request.exclude, number, errand.own_exclude);
       errand.candidates.start(rows, errand.query, request.goal);
-      if (contents.layout && request.dial.recall < 1) {
-        if (const size_t probes =
+      if (probed(contents, request)) {
+ if (const size_t probes =
                 probing_.run(contents, errand, request.goal, request.dial, finisher_)) {
           finish(errand, probes);
           continue;
@@ -63,6 +71,18 @@ class Searcher {
   bool too_large_to_keep() const { return held_ + probing_.capacity() > size_t{1} << 21; }
 
  private:
+  void prepare(const Contents& contents, const SearchRequest& request, size_t first, size_t end) {
+    const size_t count = std::min(kHashedTogether, end - first), dim = contents.rows.dim();
+    for (size_t i = 0; i < count; ++i) {
+      const float* const values = &request.queries[(first + i) * dim];
+      if (i + 1 < count) prefetch(values + dim, dim * sizeof(float));
+      coming_[i].set(contents.rows, values, first + i);
+    }
+    if (!probed(contents, request)) return;
+    Query::hash_together({coming_, count}, contents.layout->router.planes);
+  }
+
+  Query coming_[kHashedTogether];
   std::vector<std::unique_ptr<Errand>> errands_;
   ProbeSearch probing_;
   Finisher finisher_;
@@ -81,8 +101,8 @@ void search(const Contents& contents, const SearchRequest& request, const Delive
   if (count == 1) return run(0, 1, 0);
 
   const double exact = 1000 + contents.rows.size() * (dim + 32) / 200.0;
-  const bool probed = contents.layout && request.dial.recall < 1;
-  const size_t team = team_size(request.threads, count * (probed ? std::min(exact, 15e3) : exact));
+  
+  const size_t team = team_size(request.threads, count * (probed(contents, request) ? std::min(exact, 15e3) : exact));
   // Panels are as full as they can be while every thread has one.
   const size_t grain = std::min((count + team - 1) / team, kPanelWidth);
   parallel_for(count, grain, team, run);

@@ -26,7 +26,8 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
     queue_.start(router, query, std::min(effort_.probes * (dial.probes ? 1 : kHeadroom) + 1, 1e9f));
   }
   pool_.resize(met_.size = met_ends_.size = filtered_out_.size = 0);
-  seen_.clear(128 + (by_radius() ? 0 : std::min(8 * goal.k, eligible_)), contents.rows.size());
+  const size_t refined = 4 * effort_.probes + (by_radius() ? 0 : 8 * goal.k);
+  seen_.clear(128 + std::min(refined, eligible_), contents.rows.size());
   strain_ = 1;
 
   // Each batch waits for memory twice, which is worth a few kilobytes of rows refined in vain.
