@@ -181,7 +181,7 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
     size_t k;
   } out{ids.mutable_data(), distances.mutable_data(), k};
   run(index.engine, {view(queries), {k}, *dial, {}, {}, static_cast<size_t>(threads)}, allow,
-      exclude, [&out](size_t query, std::span<const Neighbour> found, size_t) {
+      exclude, [&out](size_t query, std::span<const Neighbour> found, Toil) {
         for (size_t i = 0, at = query * out.k; i < out.k; ++i, ++at) {
           out.ids[at] = i < found.size() ? found[i].id : -1;
           out.distances[at] = i < found.size() ? found[i].distance : kInfinity;
@@ -203,7 +203,7 @@ std::tuple<Ids, Array<float>, Ids> search_radius(const Index& index, const Array
   Dial dial = plain_dial(recall, probes).value();
   dial.first_found = first_found;
   run(index.engine, {view(queries), {.radius = radius}, dial, {}, {}, requested(threads)}, allow,
-      exclude, [&](size_t query, std::span<const Neighbour> found, size_t) {
+      exclude, [&](size_t query, std::span<const Neighbour> found, Toil) {
         if (first_found && !found.empty()) found = found.first(1);
         results[query].assign(found.begin(), found.end());
       });

@@ -21,11 +21,15 @@ constexpr double kHighEnough = 0.996;
 // Recall is stated this many standard errors below what was measured.
 constexpr double kConfidence = 1.5;
 
-double assured_recall(std::span<const float> recalls, size_t k) {
-  const double count = recalls.size();
-  const double mean = std::reduce(recalls.begin(), recalls.end(), 0.0) / count;
-  double squares = 0;
-  for (const float recall : recalls) squares += (recall - mean) * (recall - mean);
+// Scattered bytes come slower than an exact search's, which a batch also shares. So past this share
+// of what that reads, probing gains too little.
+constexpr double kMostRead = 0.3;
+
+double assured_recall(const auto& records, size_t k) {
+  const double count = records.size();
+  double mean = 0, squares = 0;
+  for (const auto& record : records) mean += record.recall / count;
+  for (const auto& record : records) squares += std::pow(record.recall - mean, 2);
   // One more miss than was seen is always possible.
   return std::max(mean - kConfidence * std::sqrt(squares) / count - 1 / (count * k), 0.0);
 }
@@ -53,7 +57,7 @@ Trials::Trials(const Contents& contents, Buffer<float> queries, bool own_rows, s
         queries_.view().subspan(first * dim, (levels_[top].bars.size() - first) * dim);
     const size_t k = std::max<size_t>(levels_[top].k, 10) + own_rows_;
     search(contents, {part, {k}, {.recall = 1}, {}, {}, threads},
-           [&](size_t query, std::span<const Neighbour> found, size_t) {
+           [&](size_t query, std::span<const Neighbour> found, Toil) {
              require_stored(found.size() == k, "values");
              for (Level& level : std::span(levels_).first(top + 1)) {
                level.bars[first + query] = found[level.k + own_rows_ - 1].distance;
@@ -70,15 +74,16 @@ Efforts Trials::calibrate(const Contents& contents, size_t threads) const {
 }
 
 Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Effort effort,
-                                size_t turn, std::span<float> recalls, size_t threads) const {
-  const size_t dim = contents.rows.dim(), counted = std::min(recalls.size(), kAlwaysSearched);
+                                size_t turn, std::span<Record> records, size_t threads) const {
+  const size_t dim = contents.rows.dim(), counted = std::min(records.size(), kAlwaysSearched);
   // A query that has found all its neighbours nearly always does so with more effort too. Such
   // queries take turns to be searched again, and what they lose is charged to them all.
   constexpr size_t kTurns = 6;
   std::vector<size_t> open, rechecked;
-  std::vector<float> queries, probes(counted);
-  for (size_t query = 0; query < recalls.size(); ++query) {
-    if (recalls[query] == 1) {
+  std::vector<float> queries;
+  for (size_t query = 0; query < records.size(); ++query) {
+    if (records[query].recall == 1) {
+      if (records[query].toil.probes == 0) continue;  // it would be searched exactly again
       if (query >= counted && query % kTurns != turn % kTurns) continue;
       rechecked.push_back(query);
     }
@@ -86,42 +91,50 @@ Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Ef
     queries.insert(queries.end(), &queries_[query * dim], &queries_[query * dim] + dim);
   }
   search(contents, {queries, {level.k + own_rows_}, {.effort = effort}, {}, {}, threads},
-         [&](size_t i, std::span<const Neighbour> found, size_t probed) {
+         [&](size_t i, std::span<const Neighbour> found, Toil toil) {
            const size_t query = open[i];
            const size_t hits = std::ranges::count_if(
                found, [&](Neighbour row) { return row.distance <= level.bars[query]; });
            const size_t others = std::min(hits - std::min(hits, own_rows_), level.k);
-           recalls[query] = static_cast<float>(others) / level.k;
-           if (query < counted) probes[query] = probed;
+           records[query] = {static_cast<float>(others) / level.k, toil};
          });
   double lost = 0;
-  for (const size_t query : rechecked) lost += (1 - recalls[query]) / rechecked.size();
-  const double unchecked = 1 - static_cast<double>(open.size()) / recalls.size();
-  return {assured_recall(recalls, level.k) - lost * unchecked,
-          std::max(std::reduce(probes.begin(), probes.end()) / counted, 1.0f)};
+  for (const size_t query : rechecked) lost += (1 - records[query].recall) / rechecked.size();
+  const double unchecked = 1 - static_cast<double>(open.size()) / records.size();
+
+  float probes = 0;
+  std::vector<size_t> bytes;
+  for (const auto& [recall, toil] : records.first(counted)) {
+    probes += static_cast<float>(toil.probes) / counted;
+    bytes.push_back(toil.probes > 0 ? toil.bytes : SIZE_MAX);
+  }
+  std::ranges::sort(bytes);
+  return {assured_recall(records, level.k) - lost * unchecked, std::max(probes, 1.0f),
+          bytes[counted / 4]};
 }
 
 void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
                    size_t threads) const {
   Effort effort{kLowestBudget, optimism_for(0.5, level.k), 1};
-  std::vector<float> recalls(std::min(level.bars.size(), kAlwaysSearched));
-  effort.probes = attempt(contents, level, effort, 0, recalls, threads).probes;
-  recalls.assign(level.bars.size(), 0);
+  std::vector<Record> records(std::min(level.bars.size(), kAlwaysSearched));
+  effort.probes = attempt(contents, level, effort, 0, records, threads).probes;
+  records.assign(level.bars.size(), {});
+  const double most_bytes = kMostRead * contents.directory.live() * record_size(contents.rows.dim());
 
   // Real queries are never quite like the trials, least of all those against rows by inner product.
   const double allowance = own_rows_ && contents.rows.metric() == Metric::ip ? 1.55 : 1.08;
   double recall = 0;
   float probes_before = kInfinity;
   for (size_t rung = 0; rung < kMostRungs; ++rung) {
-    const auto [measured, probes] = attempt(contents, level, effort, rung, recalls, threads);
+    const auto [measured, probes, bytes] = attempt(contents, level, effort, rung, records, threads);
     recall = std::max(1 - allowance * (1 - measured), 0.0);
     // Where more effort has found less, the rungs below cannot be relied on for more than this one.
     for (size_t i = rungs.size() - rung; i < rungs.size(); ++i)
       rungs[i].recall = std::min<float>(rungs[i].recall, recall);
     *rungs.extend(1) = {static_cast<float>(level.k), static_cast<float>(recall), effort};
 
-    const bool perfect = std::ranges::min(recalls) == 1;
-    const bool exhaustive = 2 * probes > contents.layout->buckets.count();
+    const bool perfect = std::ranges::min(records, {}, &Record::recall).recall == 1;
+    const bool exhaustive = 2 * probes > contents.layout->buckets.count() || bytes > most_bytes;
     if (recall >= kHighEnough || perfect || exhaustive) break;
 
     // Until the budget binds, raising it changes nothing, and says nothing about the sketches.

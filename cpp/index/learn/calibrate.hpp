@@ -17,21 +17,28 @@ class Trials {
   // `contents` has a layout, whose own efforts are not used.
   Efforts calibrate(const Contents& contents, size_t threads) const;
 
- private:
+  private:
   // The first queries, and the distance of the k-th true neighbour of each.
   struct Level {
     size_t k;
     std::vector<float> bars;
   };
 
+  // How a query fared when it was last searched for.
+  struct Record {
+    float recall = 0;
+    Toil toil;
+  };
+
   struct Outcome {
     double recall;
     float probes;
+    size_t bytes;  // that all but the easiest quarter of the queries read
   };
 
-  // Searches for the first queries, and updates their `recalls`.
+  // Searches for the first queries, and updates their `records`.
   Outcome attempt(const Contents& contents, const Level& level, Effort effort, size_t turn,
-                  std::span<float> recalls, size_t threads) const;
+                  std::span<Record> records, size_t threads) const;
   void climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
              size_t threads) const;
 

@@ -25,17 +25,16 @@ class Searcher {
   void run(const Contents& contents, const SearchRequest& request, size_t begin, size_t end,
            const Deliver& deliver) {
     const Rows& rows = contents.rows;
-    const auto finish = [&](Errand& errand, size_t probes) {
+    const auto finish = [&](Errand& errand, Toil toil) {
       deliver(errand.number,
-              finisher_.finish(rows, errand.query, request.goal, errand.candidates.finalists()),
-              probes);
+              finisher_.finish(rows, errand.query, request.goal, errand.candidates.finalists()), toil);
       held_ += errand.candidates.capacity();
     };
     Errand* waiting[kPanelWidth];
     size_t count = 0;
     const auto flush = [&] {
       search_exactly(contents, {waiting, count}, finisher_);
-      for (Errand* errand : std::span(waiting, count)) finish(*errand, 0);
+      for (Errand* errand : std::span(waiting, count)) finish(*errand, {});
       count = 0;
     };
 
@@ -55,9 +54,9 @@ class Searcher {
       errand.exclude = resolve(contents, request.exclude, number, errand.own_exclude);
       errand.candidates.start(rows, errand.query, request.goal);
       if (probed(contents, request)) {
- if (const size_t probes =
+ if (const auto toil =
                 probing_.run(contents, errand, request.goal, request.dial, finisher_)) {
-          finish(errand, probes);
+          finish(errand, *toil);
           continue;
         }
         errand.candidates.start(rows, errand.query, request.goal);

@@ -21,8 +21,8 @@ struct SearchRequest {
   size_t threads;
 };
 
-// Called once for each query, from any thread. `probes` is 0 after an exact search.
-using Deliver = std::function<void(size_t query, std::span<const Neighbour>, size_t probes)>;
+// Called once for each query, from any thread. 
+using Deliver = std::function<void(size_t query, std::span<const Neighbour>, Toil)>;
 
 void search(const Contents& contents, const SearchRequest& request, const Deliver& deliver);
 

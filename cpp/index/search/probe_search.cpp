@@ -6,7 +6,7 @@
 
 namespace shortlist {
 
-size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, const Dial& dial,
+std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, const Dial& dial,
                         Finisher& finisher) {
   contents_ = &contents, errand_ = &errand, dial_ = &dial, goal_ = goal;
   const Router& router = contents.layout->router;
@@ -15,8 +15,8 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
   const size_t live = contents.directory.live();
   eligible_ = errand.allow ? errand.allow->slots().size()
                            : live - (errand.exclude ? errand.exclude->slots().size() : 0);
-  if (eligible_ == 0 || query.ties_with_all()) return 0;
-  if (!choose_effort((by_radius() ? 1.0 : goal.k) * live / eligible_)) return 0;
+  if (eligible_ == 0 || query.ties_with_all()) return {};
+  if (!choose_effort((by_radius() ? 1.0 : goal.k) * live / eligible_)) return {};
 
   query.hash(router.planes);
   if (dial.first_found) {
@@ -28,7 +28,7 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
   pool_.resize(met_.size = met_ends_.size = filtered_out_.size = 0);
   const size_t refined = 4 * effort_.probes + (by_radius() ? 0 : 8 * goal.k);
   seen_.clear(128 + std::min(refined, eligible_), contents.rows.size());
-  strain_ = 1;
+  strain_ = 1, bytes_ = 0;
 
   // Each batch waits for memory twice, which is worth a few kilobytes of rows refined in vain.
   const size_t batch = goal.k + 5 * goal.k / 8 + 2 + 2000 / record_size(contents.rows.dim());
@@ -38,15 +38,16 @@ size_t ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, con
       if (!finisher.order(contents.rows, query, goal, candidates.finalists()).empty()) break;
       continue;
     }
-    if (pool_.size() > eligible_ / 2 + 4096) return 0;  // the sketches rule too little out
+    if (pool_.size() > eligible_ / 2 + 4096) return {};  // the sketches rule too little out
     if (by_radius() || filtered_out_.size > 0) {
       const float rank = rank_of_last_result();
-      if (rank > 1.25f * rank_ && !choose_effort(rank)) return 0;
+      if (rank > 1.25f * rank_ && !choose_effort(rank)) return {};
     }
     if (probes() > 1024) poll_interrupt();
   }
   for (size_t count = batch; pool_.size() > 0; count *= 2) refine(count);
-  return by_radius() || candidates.size() >= goal.k ? std::max<size_t>(probes(), 1) : 0;
+  if (!by_radius() && candidates.size() < goal.k) return {};
+  return Toil{std::max<size_t>(probes(), 1), bytes_};
 }
 
 // The highest estimate that a result could have. A row very close to the query shares nearly all of
@@ -161,6 +162,7 @@ bool ProbeSearch::scan_round() {
   }
   if (probes() == first_probe) return false;
 
+  bytes_ += scanner_.entries() / kBlockEntries * block_size(errand_->query.tables.bits);
   const size_t first = pool_.size();
   const std::span<const Run> runs = scanner_.scan_into(pool_, errand_->query, buckets, limit);
   const size_t found = pool_.size() - first;
@@ -208,7 +210,9 @@ void ProbeSearch::refine(size_t count) {
     const std::span<uint32_t> drawn = pool_.draw(count, sketch_limit());
     if (drawn.empty()) return pool_.resize(0);
     for (uint32_t& entry : drawn) entry = slots[entry];
-    candidates.refine(seen_.keep_new(drawn));
+    const auto fresh = seen_.keep_new(drawn);
+    bytes_ += fresh.size() * (record_size(contents_->rows.dim()) + kCacheLine);
+    candidates.refine(fresh);
     candidates.tighten();
     count = std::min(count, 2 * (goal_.k - std::min(goal_.k, candidates.size())) + 8);
   } while (candidates.limit() == kInfinity);

@@ -20,11 +20,17 @@ struct Dial {
   bool first_found = false;
 };
 
+// What probing took. An exact search takes no probes.
+struct Toil {
+  size_t probes = 0;
+  size_t bytes = 0;  // of sketches and codes read
+};
+
 class ProbeSearch {
  public:
-  // Leaves the best rows found among the errand's candidates, and returns the number of probes.
-  // Returns 0 instead where an exact search would be quicker, or is the only way to the recall.
-  size_t run(const Contents& contents, Errand& errand, Goal goal, const Dial& dial,
+  // Leaves the best rows found among the errand's candidates. Returns nothing instead where an
+  // exact search would be quicker, or is the only way to the recall.
+  std::optional<Toil> run(const Contents& contents, Errand& errand, Goal goal, const Dial& dial,
              Finisher& finisher);
 
   size_t capacity() const { return met_.capacity(); }
@@ -50,7 +56,7 @@ class ProbeSearch {
   Goal goal_;
   Effort effort_;
   float rank_, strain_;
-  size_t eligible_;
+  size_t eligible_, bytes_;
 
   EffortMemo memo_;
   ProbeQueue queue_;
