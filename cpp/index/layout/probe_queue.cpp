@@ -12,7 +12,7 @@ std::span<const Run> Scanner::scan_into(Pool& pool, const Query& query, const Bu
                                pool.costs.room_for(entries_), pool.items.room_for(entries_));
   pool.resize(pool.size() + found);
   const std::span<const Run> scanned = runs_.view();
-  runs_.size = entries_ = 0;
+  clear();
   return scanned;
 }
 

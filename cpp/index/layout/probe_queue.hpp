@@ -28,6 +28,7 @@ class Scanner {
   }
   size_t runs() const { return runs_.size; }
   size_t entries() const { return entries_; }
+  void clear() { runs_.size = entries_ = 0; }
 
   // Appends the entries that cost at most `limit`, and starts afresh. Returns the runs scanned.
   std::span<const Run> scan_into(Pool& pool, const Query& query, const Buckets& buckets,

@@ -93,6 +93,7 @@ void Candidates::start(const Rows& rows, const Query& query, Goal goal) {
   limit_ = cost_limit(rows, query, goal.radius);
   resize(tightened_size_ = 0);
   measured_ = false;
+  last_id_.reset();
 }
 
 void Candidates::consider(Slots slots, const Eligibility* eligibility) {
@@ -100,13 +101,17 @@ void Candidates::consider(Slots slots, const Eligibility* eligibility) {
                      slots_.room_for(slots.count)};
   size_t count =
       SHORTLIST_DISPATCH(bound_costs)(query_->coded, rows_->codes(), slots, limit_, added);
-  if (eligibility && (eligibility->exclude || eligibility->removals())) {
+  const auto keep_if = [&](auto wanted) {
     size_t kept = 0;
     for (size_t i = 0; i < count; ++i) {
       added.lower[kept] = added.lower[i], added.upper[kept] = added.upper[i];
-      kept += eligibility->admits_walked(added.slots[kept] = added.slots[i]);
+      kept += wanted(added.slots[kept] = added.slots[i]);
     }
     count = kept;
+  };
+  if (last_id_) keep_if([rows = rows_, last = *last_id_](uint32_t slot) { return rows->id(slot) < last; });
+  if (eligibility && (eligibility->exclude || eligibility->removals())) {
+    keep_if([&](uint32_t slot) { return eligibility->admits_walked(slot); });
   }
   resize(size() + count);
 }
@@ -134,11 +139,14 @@ void Candidates::tighten() {
 }
 
 void Candidates::tighten_lazily(Finisher& finisher) {
-  constexpr size_t kMostUndecided = 4096;
+  constexpr size_t kMostUndecided = 1024;
   if (2 * size() < 3 * tightened_size_) return;
   tighten();
   if (size() < 2 * goal_.k + kMostUndecided) return;
   const auto best = finisher.order(*rows_, *query_, goal_, finalists());
+  if (rows_->metric() != Metric::ip && best.size() == goal_.k && finisher.distance(best.back()) == 0) {
+    last_id_ = rows_->id(slots_[best.back()]);
+  }
   std::vector<int64_t> kept(best.begin(), best.end());
   std::ranges::sort(kept);
   for (size_t i = 0; i < kept.size(); ++i) {

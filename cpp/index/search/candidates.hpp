@@ -34,6 +34,8 @@ class Finisher {
                                  Finalists finalists);
   std::span<const Neighbour> finish(const Rows& rows, const Query& query, Goal goal,
                                     Finalists finalists);
+  // Of the finalist at a position, after `order`.
+  float distance(size_t position) { return distances_[position]; }
 
  private:
   void measure(const Rows& rows, const Query& query, std::span<const uint32_t> slots, float* out);
@@ -72,6 +74,7 @@ class Candidates {
   const Query* query_;
   Goal goal_;
   float limit_;
+  std::optional<int64_t> last_id_;  // once k rows are at distance zero, the highest of their ids
   bool measured_;  // the bounds are exact
   size_t tightened_size_;
   WorkList<float> lower_, upper_;

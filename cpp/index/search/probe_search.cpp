@@ -25,6 +25,7 @@ std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, G
     constexpr float kHeadroom = 1.5f;  // routing again costs more than routing a little wider
     queue_.start(router, query, std::min(effort_.probes * (dial.probes ? 1 : kHeadroom) + 1, 1e9f));
   }
+  scanner_.clear();
   pool_.resize(met_.size = met_ends_.size = filtered_out_.size = 0);
   const size_t refined = 4 * effort_.probes + (by_radius() ? 0 : 8 * goal.k);
   seen_.clear(128 + std::min(refined, eligible_), contents.rows.size());
@@ -32,13 +33,17 @@ std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, G
 
   // Each batch waits for memory twice, which is worth a few kilobytes of rows refined in vain.
   const size_t batch = goal.k + 5 * goal.k / 8 + 2 + 2000 / record_size(contents.rows.dim());
-  while (scan_round()) {
+  const size_t most_pooled = dial.first_found ? SIZE_MAX : eligible_ / 2 + 4096;
+  while (plan_round()) {
+    // Among copies of one row, or where all rows are about as far, sketches rule too little out.
+    if (candidates.limit() == kInfinity && !errand.allow && scanner_.entries() > most_pooled) return {};
+    scan_round();
     refine(batch);
     if (dial.first_found) {
       if (!finisher.order(contents.rows, query, goal, candidates.finalists()).empty()) break;
       continue;
     }
-    if (pool_.size() > eligible_ / 2 + 4096) return {};  // the sketches rule too little out
+    if (pool_.size() > most_pooled) return {};
     if (by_radius() || filtered_out_.size > 0) {
       const float rank = rank_of_last_result();
       if (rank > 1.25f * rank_ && !choose_effort(rank)) return {};
@@ -148,19 +153,25 @@ bool ProbeSearch::worth_probing(const Probe& probe, float budget) const {
 }
 
 // Returns false if no bucket was worth scanning.
-bool ProbeSearch::scan_round() {
+bool ProbeSearch::plan_round() {
   const Buckets& buckets = contents_->layout->buckets;
-  const size_t first_probe = probes(), end = round_end();
-  const float allowed = budget(), limit = sketch_limit();
+  const size_t end = round_end();
+  const float allowed = budget();
+  round_start_ = probes();
   while (probes() < end) {
     const Probe* const probe = queue_.peek();
     if (!probe || !worth_probing(*probe, allowed)) break;
     scanner_.add(buckets, probe->bucket, errand_->query.run_for(probe->anchor, effort_.optimism));
-    if (first_probe == 0) strain_ = std::max(strain_, contents_->layout->strain(probe->bucket));
+    if (round_start_ == 0) strain_ = std::max(strain_, contents_->layout->strain(probe->bucket));
     met_ends_.push(scanner_.runs());
     queue_.take();
   }
-  if (probes() == first_probe) return false;
+  return probes() > round_start_;
+}
+
+void ProbeSearch::scan_round() {
+  const Buckets& buckets = contents_->layout->buckets;
+  const float limit = sketch_limit();
 
   bytes_ += scanner_.entries() / kBlockEntries * block_size(errand_->query.tables.bits);
   const size_t first = pool_.size();
@@ -171,12 +182,11 @@ bool ProbeSearch::scan_round() {
 
   float* const met = met_.room_for(found);
   std::copy_n(pool_.costs.data() + first, found, met);
-  for (size_t probe = first_probe, run = 0; probe < probes(); ++probe) {
+  for (size_t probe = round_start_, run = 0; probe < probes(); ++probe) {
     for (; run < met_ends_[probe]; ++run) met_.size += runs[run].found;
     met_ends_[probe] = met_.size;
   }
   set_aside_ineligible(first, met);
-  return true;
 }
 
 void ProbeSearch::set_aside_ineligible(size_t first, float* met) {

@@ -46,7 +46,8 @@ class ProbeSearch {
   size_t round_end() const;
   float budget();
   bool worth_probing(const Probe& probe, float budget) const;
-  bool scan_round();
+  bool plan_round();
+  void scan_round();
   void set_aside_ineligible(size_t first, float* met);
   void refine(size_t count);
 
@@ -56,7 +57,7 @@ class ProbeSearch {
   Goal goal_;
   Effort effort_;
   float rank_, strain_;
-  size_t eligible_, bytes_;
+  size_t eligible_, round_start_, bytes_;
 
   EffortMemo memo_;
   ProbeQueue queue_;
