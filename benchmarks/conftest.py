@@ -73,19 +73,26 @@ def one_thread():
 def versus(request, benchmark):
     """`versus(ours, name=theirs, ...)` times them all, and keeps the fastest rival.
 
-    With `once=True` each is called once, for work that changes what it works on.
+    With `once=True` each is called once, for work that changes what it works on. A case that
+    calls it more than once names each `part`.
     """
 
-    def run(ours, *, once=False, **rivals):
+    results = []
+
+    def run(ours, *, part="", once=False, **rivals):
         figures = []
-        benchmark.pedantic(lambda: figures.extend(measure(ours, once)))
+        if results:
+            figures.extend(measure(ours, once))
+        else:  # pytest-benchmark takes one figure a case
+            benchmark.pedantic(lambda: figures.extend(measure(ours, once)))
+            if benchmark.stats:
+                benchmark.stats.stats.data[:] = figures[:1]
         measured = {name: measure(work, once) for name, work in rivals.items()}
         rival = min(measured, key=measured.get)
-        result = Result(request.node.name.removeprefix("test_"), *figures, rival, *measured[rival])
-        if benchmark.stats:  # so that saved runs compare the time of a call
-            benchmark.stats.stats.data[:] = [result.seconds]
-        benchmark.extra_info.update(vars(result))
-        request.config.stash.setdefault(RESULTS, []).append(result)
+        name = f"{request.node.name.removeprefix('test_')} {part}".strip()
+        results.append(Result(name, *figures, rival, *measured[rival]))
+        benchmark.extra_info[part or "result"] = vars(results[-1])
+        request.config.stash.setdefault(RESULTS, []).append(results[-1])
 
     return run
 

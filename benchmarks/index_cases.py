@@ -23,6 +23,34 @@ def generated(count, dim, seed=0):
     return rows
 
 
+def uniform(count, dim):
+    return np.random.default_rng(count).random((count, dim), np.float32)
+
+
+def copies(count, dim):
+    """About 100 copies of each row."""
+    return np.random.default_rng(0).choice(generated(count // 100, dim), count)
+
+
+def half_copies(count, dim):
+    """Every other row is the same one, as when half the texts are empty."""
+    rows = generated(count, dim)
+    rows[::2] = rows[0]
+    return rows
+
+
+SHAPES = {
+    f"{name}-{dim}": (make, dim)
+    for name, make, dims in [
+        ("topics", generated, (50, 1536, 3072)),
+        ("uniform", uniform, (3, 50, 1536)),
+        ("copies", copies, (50,)),
+        ("half-copies", half_copies, (50,)),
+    ]
+    for dim in dims
+}
+
+
 def read_set(path, metric=None):
     """Return rows, queries and metric. Under cosine both are normalised, as most peers need.
 

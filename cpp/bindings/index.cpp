@@ -2,6 +2,7 @@
 
 #include "bindings/arrays.hpp"
 #include "index/engine.hpp"
+#include "index/inspection.hpp"
 
 namespace shortlist::bindings {
 namespace {
@@ -171,7 +172,7 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
     return py::none();
   }
   const size_t k = signed_k;
-  
+
   const size_t count = flat ? 1 : queries.shape(0);
   auto ids = new_results<int64_t>(flat, count, k);
   auto distances = new_results<float>(flat, count, k);
@@ -296,7 +297,7 @@ const Registration registration([](py::module_& module) {
            })
       .def("statistics",
            [](const Index& index) {
-             Engine::Statistics found = without_gil([&] { return index.engine.statistics(); });
+             Statistics found = without_gil([&] { return index.engine.inspect(statistics); });
              return py::dict("rows"_a = found.rows, "removed"_a = found.removed,
                              "bytes"_a = found.bytes, "sketch_bits"_a = found.sketch_bits,
                              "tables"_a = found.tables, "hash_bits"_a = found.hash_bits,
@@ -306,7 +307,9 @@ const Registration registration([](py::module_& module) {
       .def("estimates",
            [](const Index& index, const Array<float>& query, size_t bucket) {
              if (index.rows_of(query) != 1) throw std::invalid_argument("give one query");
-             return without_gil([&] { return index.engine.estimates(query.data(), bucket); });
+             const Release released;
+             return index.engine.inspect(
+                 [&](const State& state) { return estimates(state, query.data(), bucket); });
            })
       .def("save", &Index::save)
       .def("load", &Index::load);

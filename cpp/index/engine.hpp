@@ -39,16 +39,10 @@ class Engine {
   enum class Kind { exact, learned, hashed };
   using Ids = std::span<const int64_t>;
 
-  struct Statistics {
-    size_t rows, removed, bytes, sketch_bits, tables, hash_bits, sample_queries;
-    std::vector<size_t> bucket_sizes;
-  };
-
   Engine(size_t dim, Metric metric, bool small, Kind kind, std::optional<Hashing> hashing);
 
   size_t dim() const { return dim_; }
   size_t size() const { return size_; }
-  Statistics statistics() const;
 
   // With `automatic`, fills in `ids`. With `replace`, an id that exists is given its new row.
   void add(std::span<const float> vectors, std::span<int64_t> ids, bool automatic, bool replace,
@@ -64,9 +58,11 @@ class Engine {
   void search(SearchRequest request, const IdSet* allow, const IdSet* exclude,
               const Deliver& deliver) const;
 
-  // The ids in one bucket, with the costs that their sketches give them. Tests hold this against
-  // NumPy.
-  std::vector<std::pair<int64_t, float>> estimates(const float* query, size_t bucket) const;
+  // Returns `look(state)`, during which nothing changes.
+  auto inspect(auto look) const {
+    const Guard::Reading reading(guard_);
+    return look(state_);
+  }
 
   Archive save() const;
   // For a new engine that no other thread has yet.

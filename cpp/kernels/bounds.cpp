@@ -98,7 +98,8 @@ template <class Take>
           std::false_type());
     }
     for (size_t i = 0; i < count; i += kLanes) {
-      const Ints dots = simd::add_runs<kLanes / kTogether>(sums + i / kTogether) - query.weight_sum * simd::kDotExcess;
+      const Ints dots = simd::add_runs<kLanes / kTogether>(sums + i / kTogether) -
+                        query.weight_sum * simd::kDotExcess;
       const auto [scales, lengths] = side_by_side(infos + i);
       const Floats products = xsimd::to_float(dots) * query.info.scale * scales;
       const Floats base = query.inner_product ? Floats(0) : lengths.square + query.info.square;

@@ -17,7 +17,6 @@ struct FloatRow {
   const float* values;
 
   Floats vector(size_t at, auto load) const { return load(values + at); }
-  
 };
 
 struct ByteRow {
@@ -27,7 +26,6 @@ struct ByteRow {
   Floats vector(size_t at, auto) const {
     return xsimd::to_float(simd::load_widened(values + at) + offset);
   }
-  
 };
 
 [[gnu::always_inline]] inline float sum_of(std::span<const float> query, auto row, auto add_term) {
@@ -46,7 +44,8 @@ struct ByteRow {
   return xsimd::reduce_add((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-[[gnu::always_inline]] inline float distance(Metric metric, std::span<const float> query, auto row, float inverse_norm) {
+[[gnu::always_inline]] inline float distance(Metric metric, std::span<const float> query, auto row,
+                                             float inverse_norm) {
   if (metric == Metric::ip) {
     return sum_of(query, row,
                   [](Floats q, Floats x, Floats sum) { return xsimd::fnma(q, x, sum); });
@@ -116,7 +115,8 @@ void exact_distances(Metric metric, ExactQuery query, std::span<const ScaledRow>
     measure([&](ScaledRow row) { return byte_distance(query.bytes, bytes_of(row), size); });
   } else if (format.bytes) {
     measure([&](ScaledRow row) {
-      return distance(metric, query.values, ByteRow{bytes_of(row), format.offset}, row.inverse_norm);
+      return distance(metric, query.values, ByteRow{bytes_of(row), format.offset},
+                      row.inverse_norm);
     });
   } else {
     measure([&](ScaledRow row) {

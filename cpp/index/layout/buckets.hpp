@@ -51,6 +51,8 @@ class Buckets {
   void save(Archive& archive, const std::string& name) const;
   static Buckets load(const Archive& archive, const std::string& name, size_t bits, size_t count,
                       size_t slot_count);
+  // Copies what `load` borrowed.
+  void own_memory() { blocks_.reserve(blocks_.size()), slots_.reserve(slots_.size()); }
 
  private:
   static constexpr uint32_t kNoBlock = UINT32_MAX;

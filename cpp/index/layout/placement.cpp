@@ -41,13 +41,14 @@ class Placer {
 
   // A query misses a row's bucket when it lies along the row's residual. So a further bucket should
   // be near, and leave a residual at a right angle to the one before.
-  void add_spares(const Router& router, float square, std::span<const Probe> near, std::span<uint32_t> buckets) {
+  void add_spares(const Router& router, float square, std::span<const Probe> near,
+                  std::span<uint32_t> buckets) {
     constexpr float kParallelPenalty = 1.5f;
     const Codes centres = router.centres.view();
     uint32_t numbers[kNear];
     float losses[kNear], products[kNear + kSpareLanes], unused[kNear + kSpareLanes];
     for (size_t i = 0; i < near.size(); ++i) numbers[i] = near[i].bucket, losses[i] = near[i].key;
-    
+
     size_t last = 0;
     for (uint32_t& bucket : buckets.subspan(1)) {
       losses[last] = kInfinity;
@@ -136,7 +137,8 @@ Buffer<uint32_t> place(const Router& router, Codes codes, Slots rows, size_t tab
                  const Lease<Placer> placer;
                  for (size_t i = begin; i < end; i += kHashedTogether) {
                    const Slots part = rows.part(i, std::min(kHashedTogether, end - i));
-                   for (size_t j = 0; j < part.count; ++j) prefetch(codes[part[j]], record_size(codes.dim));
+                   for (size_t j = 0; j < part.count; ++j)
+                     prefetch(codes[part[j]], record_size(codes.dim));
                    placer->place(router, codes, part, tables, &placed[i * tables]);
                  }
                  if (progress && worker == 0 && begin % 16384 < 512) {

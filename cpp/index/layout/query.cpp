@@ -48,7 +48,8 @@ void Query::hash_together(std::span<Query> queries, const Planes& planes) {
   float* margins = queries[0].margins_.room_for<float>(queries.size() * bits);
   planes.panels.project({records, queries.size()}, margins);
   for (Query& query : queries) {
-    query.tables = SHORTLIST_DISPATCH(make_tables)({margins, bits}, query.entries_.room_for<uint8_t>(4 * bits));
+    query.tables = SHORTLIST_DISPATCH(make_tables)({margins, bits},
+                                                   query.entries_.room_for<uint8_t>(4 * bits));
     query.hashed_ = true;
     margins += bits;
   }

@@ -29,7 +29,7 @@ Router Router::load(const Archive& archive, size_t dim) {
     const CodeRows centres = records("group_centres", 1);
     router.groups = {centres,
                      Buckets::load(archive, "group", router.planes.size(), centres.size(), count)};
-    router.groups->buckets.reserve(std::array{0u});  // which ends its loan from the file
+    router.groups->buckets.own_memory();  // they never change, and would keep the file open
   }
   if (archive.has("table_roots")) {
     router.tables = HashTables::load(archive, records("table_planes", kPanelWidth), count);

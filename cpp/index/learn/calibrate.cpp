@@ -34,7 +34,8 @@ double assured_recall(const auto& records, size_t k) {
   return std::max(mean - kConfidence * std::sqrt(squares) / count - 1 / (count * k), 0.0);
 }
 
-// Sketches should cause a small, steady share of the misses. Of a long list, fewer lie near its end.
+// Sketches should cause a small, steady share of the misses. Of a long list, fewer lie near its
+// end.
 float optimism_for(double recall, size_t k) {
   return (0.2 + 0.45 * std::log(1 / (1 - recall))) * std::min(std::pow(5.0 / k, 0.12), 1.0);
 }
@@ -119,7 +120,8 @@ void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& r
   std::vector<Record> records(std::min(level.bars.size(), kAlwaysSearched));
   effort.probes = attempt(contents, level, effort, 0, records, threads).probes;
   records.assign(level.bars.size(), {});
-  const double most_bytes = kMostRead * contents.directory.live() * record_size(contents.rows.dim());
+  const double most_bytes =
+      kMostRead * contents.directory.live() * record_size(contents.rows.dim());
 
   // Real queries are never quite like the trials, least of all those against rows by inner product.
   const double allowance = own_rows_ && contents.rows.metric() == Metric::ip ? 1.55 : 1.08;

@@ -17,7 +17,7 @@ class Trials {
   // `contents` has a layout, whose own efforts are not used.
   Efforts calibrate(const Contents& contents, size_t threads) const;
 
-  private:
+ private:
   // The first queries, and the distance of the k-th true neighbour of each.
   struct Level {
     size_t k;

@@ -27,7 +27,8 @@ class Searcher {
     const Rows& rows = contents.rows;
     const auto finish = [&](Errand& errand, Toil toil) {
       deliver(errand.number,
-              finisher_.finish(rows, errand.query, request.goal, errand.candidates.finalists()), toil);
+              finisher_.finish(rows, errand.query, request.goal, errand.candidates.finalists()),
+              toil);
       held_ += errand.candidates.capacity();
     };
     Errand* waiting[kPanelWidth];
@@ -54,7 +55,7 @@ class Searcher {
       errand.exclude = resolve(contents, request.exclude, number, errand.own_exclude);
       errand.candidates.start(rows, errand.query, request.goal);
       if (probed(contents, request)) {
- if (const auto toil =
+        if (const auto toil =
                 probing_.run(contents, errand, request.goal, request.dial, finisher_)) {
           finish(errand, *toil);
           continue;
@@ -100,8 +101,9 @@ void search(const Contents& contents, const SearchRequest& request, const Delive
   if (count == 1) return run(0, 1, 0);
 
   const double exact = 1000 + contents.rows.size() * (dim + 32) / 200.0;
-  
-  const size_t team = team_size(request.threads, count * (probed(contents, request) ? std::min(exact, 15e3) : exact));
+
+  const size_t team = team_size(
+      request.threads, count * (probed(contents, request) ? std::min(exact, 15e3) : exact));
   // Panels are as full as they can be while every thread has one.
   const size_t grain = std::min((count + team - 1) / team, kPanelWidth);
   parallel_for(count, grain, team, run);

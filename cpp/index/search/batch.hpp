@@ -21,7 +21,7 @@ struct SearchRequest {
   size_t threads;
 };
 
-// Called once for each query, from any thread. 
+// Called once for each query, from any thread.
 using Deliver = std::function<void(size_t query, std::span<const Neighbour>, Toil)>;
 
 void search(const Contents& contents, const SearchRequest& request, const Deliver& deliver);

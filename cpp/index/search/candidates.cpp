@@ -109,7 +109,8 @@ void Candidates::consider(Slots slots, const Eligibility* eligibility) {
     }
     count = kept;
   };
-  if (last_id_) keep_if([rows = rows_, last = *last_id_](uint32_t slot) { return rows->id(slot) < last; });
+  if (last_id_)
+    keep_if([rows = rows_, last = *last_id_](uint32_t slot) { return rows->id(slot) < last; });
   if (eligibility && (eligibility->exclude || eligibility->removals())) {
     keep_if([&](uint32_t slot) { return eligibility->admits_walked(slot); });
   }
@@ -144,7 +145,8 @@ void Candidates::tighten_lazily(Finisher& finisher) {
   tighten();
   if (size() < 2 * goal_.k + kMostUndecided) return;
   const auto best = finisher.order(*rows_, *query_, goal_, finalists());
-  if (rows_->metric() != Metric::ip && best.size() == goal_.k && finisher.distance(best.back()) == 0) {
+  if (rows_->metric() != Metric::ip && best.size() == goal_.k &&
+      finisher.distance(best.back()) == 0) {
     last_id_ = rows_->id(slots_[best.back()]);
   }
   std::vector<int64_t> kept(best.begin(), best.end());

@@ -75,7 +75,7 @@ class Candidates {
   Goal goal_;
   float limit_;
   std::optional<int64_t> last_id_;  // once k rows are at distance zero, the highest of their ids
-  bool measured_;  // the bounds are exact
+  bool measured_;                   // the bounds are exact
   size_t tightened_size_;
   WorkList<float> lower_, upper_;
   WorkList<uint32_t> slots_;

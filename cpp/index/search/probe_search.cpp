@@ -6,8 +6,8 @@
 
 namespace shortlist {
 
-std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal, const Dial& dial,
-                        Finisher& finisher) {
+std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal,
+                                     const Dial& dial, Finisher& finisher) {
   contents_ = &contents, errand_ = &errand, dial_ = &dial, goal_ = goal;
   const Router& router = contents.layout->router;
   Query& query = errand.query;
@@ -36,7 +36,8 @@ std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, G
   const size_t most_pooled = dial.first_found ? SIZE_MAX : eligible_ / 2 + 4096;
   while (plan_round()) {
     // Among copies of one row, or where all rows are about as far, sketches rule too little out.
-    if (candidates.limit() == kInfinity && !errand.allow && scanner_.entries() > most_pooled) return {};
+    if (candidates.limit() == kInfinity && !errand.allow && scanner_.entries() > most_pooled)
+      return {};
     scan_round();
     refine(batch);
     if (dial.first_found) {
@@ -130,9 +131,12 @@ size_t ProbeSearch::round_end() const {
 
 float ProbeSearch::budget() {
   if (probes() == 0 || dial_->probes) return effort_.budget;
-  const size_t half = probes() < 2 ? 0 : met_ends_[probes() / 2 - 1];
-  const float early = count_possible(met_.view().first(half));
-  const float late = count_possible(met_.view().subspan(half));
+  // A bucket in the middle counts half to each side, or recall would swing with k.
+  const size_t first = probes() < 2 ? 0 : met_ends_[probes() / 2 - 1];
+  const size_t end = probes() < 2 ? 0 : met_ends_[(probes() - 1) / 2];
+  const float middle = count_possible(met_.view().subspan(first, end - first)) / 2.0f;
+  const float early = count_possible(met_.view().first(first)) + middle;
+  const float late = count_possible(met_.view().subspan(end)) + middle;
   const float late_share = probes() < 2 ? 0.35f : (late + 1) / (early + late + 10);
   return effort_.budget * std::sqrt(late + 3) * std::exp(5 * late_share) * strain_ * strain_;
 }

@@ -31,7 +31,7 @@ class ProbeSearch {
   // Leaves the best rows found among the errand's candidates. Returns nothing instead where an
   // exact search would be quicker, or is the only way to the recall.
   std::optional<Toil> run(const Contents& contents, Errand& errand, Goal goal, const Dial& dial,
-             Finisher& finisher);
+                          Finisher& finisher);
 
   size_t capacity() const { return met_.capacity(); }
 
