@@ -114,12 +114,25 @@ Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Ef
           bytes[counted / 4]};
 }
 
+// A budget that hardly binds costs the usual query nothing, and is there for one unlike the rows.
+Effort Trials::least_effort(const Contents& contents, const Level& level, size_t threads) const {
+  constexpr float kStep = 1.5f, kHighestFree = 1;
+  Effort effort{kLowestBudget, optimism_for(0.5, level.k), 1};
+  const auto probes_with = [&](float budget) {
+    std::vector<Record> records(std::min(level.bars.size(), kAlwaysSearched));
+    return attempt(contents, level, {budget, effort.optimism, effort.probes}, 0, records, threads).probes;
+  };
+  effort.probes = probes_with(effort.budget);
+  while (effort.budget < kHighestFree && probes_with(effort.budget * kStep) < 1.1f * effort.probes) {
+    effort.budget *= kStep;
+  }
+  return effort;
+}
+
 void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
                    size_t threads) const {
-  Effort effort{kLowestBudget, optimism_for(0.5, level.k), 1};
-  std::vector<Record> records(std::min(level.bars.size(), kAlwaysSearched));
-  effort.probes = attempt(contents, level, effort, 0, records, threads).probes;
-  records.assign(level.bars.size(), {});
+  Effort effort = least_effort(contents, level, threads);
+  std::vector<Record> records(level.bars.size());
   const double most_bytes =
       kMostRead * contents.directory.live() * record_size(contents.rows.dim());
 
@@ -141,7 +154,7 @@ void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& r
 
     // Until the budget binds, raising it changes nothing, and says nothing about the sketches.
     const bool bound = probes > 1.05f * std::exchange(probes_before, probes);
-    const float growth = bound && recall > 0.7 ? 2 : 3;
+    const float growth = recall < 0.7 ? 3 : rung == 0 ? 1.2f : 2;
     const float optimism = optimism_for(bound ? std::lerp(recall, 1.0, 0.35) : recall, level.k);
     effort = {effort.budget * growth, std::max(optimism, effort.optimism + (bound ? 0.08f : 0)),
               std::max(effort.probes, probes * (bound ? std::sqrt(growth) : 1))};

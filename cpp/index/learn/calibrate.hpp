@@ -39,6 +39,7 @@ class Trials {
   // Searches for the first queries, and updates their `records`.
   Outcome attempt(const Contents& contents, const Level& level, Effort effort, size_t turn,
                   std::span<Record> records, size_t threads) const;
+  Effort least_effort(const Contents& contents, const Level& level, size_t threads) const;
   void climb(const Contents& contents, const Level& level, Buffer<Rung>& rungs,
              size_t threads) const;
 
