@@ -129,6 +129,16 @@ size_t ProbeSearch::round_end() const {
   return std::min(3 + 4 * goal_.k / (usual_size + 1), most);
 }
 
+// A query that is nearer to the rows' mean than to its results, as an average of rows is, has those
+// results all round it, in many buckets.
+float ProbeSearch::vagueness() const {
+  constexpr float kMost = 100;
+  const CodedQuery& query = errand_->query.coded;
+  const float reach = 2 * errand_->candidates.limit();
+  if (query.inner_product || reach <= query.info.square) return 1;
+  return reach < kMost * query.info.square ? reach / query.info.square : kMost;
+}
+
 float ProbeSearch::budget() {
   if (probes() == 0 || dial_->probes) return effort_.budget;
   // A bucket in the middle counts half to each side, or recall would swing with k.
@@ -138,7 +148,7 @@ float ProbeSearch::budget() {
   const float early = count_possible(met_.view().first(first)) + middle;
   const float late = count_possible(met_.view().subspan(end)) + middle;
   const float late_share = probes() < 2 ? 0.35f : (late + 1) / (early + late + 10);
-  return effort_.budget * std::sqrt(late + 3) * std::exp(5 * late_share) * strain_ * strain_;
+  return effort_.budget * std::sqrt(late + 3) * std::exp(5 * late_share) * strain_ * strain_ * vagueness();
 }
 
 bool ProbeSearch::worth_probing(const Probe& probe, float budget) const {

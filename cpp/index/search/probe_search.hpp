@@ -44,6 +44,7 @@ class ProbeSearch {
   bool choose_effort(float rank);
   float rank_of_last_result();
   size_t round_end() const;
+  float vagueness() const;
   float budget();
   bool worth_probing(const Probe& probe, float budget) const;
   bool plan_round();
