@@ -81,7 +81,8 @@ void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids
   if (learn) {
     next.learned = next.contents.rows.size();
     next.added = next.removed = 0;
-    if (kind_ != Kind::exact && next.learned >= fewest_learned(dim_)) {
+    const bool bucketed = kind_ == Kind::hashed || (kind_ == Kind::learned && !next.contents.tree);
+    if (bucketed && next.learned >= fewest_learned(dim_)) {
       learn_layout(next.contents, hashing_ ? &*hashing_ : nullptr, next.sample_queries, aids);
     }
   }
@@ -113,12 +114,12 @@ void Engine::tune(std::span<const float> queries, size_t threads) {
 
 std::vector<int64_t> Engine::ids() const {
   const Guard::Reading reading(guard_);
-  const auto& [rows, directory, layout] = state_.contents;
-  std::vector<int64_t> live;
-  live.reserve(directory.live());
-  for (size_t slot = 0; slot < rows.size(); ++slot) {
-    if (!directory.removed(slot)) live.push_back(rows.ids()[slot]);
-  }
+  const auto& [rows, directory, layout, tree] = state_.contents;
+  std::vector<int64_t> live(rows.ids().begin(), rows.ids().end());
+  if (directory.removed_count() == 0) return live;
+  size_t kept = 0;
+  for (size_t slot = 0; slot < rows.size(); ++slot) live[kept] = live[slot], kept += !directory.removed(slot);
+  live.resize(kept);
   return live;
 }
 

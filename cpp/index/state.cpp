@@ -6,9 +6,10 @@ namespace shortlist {
 
 Change State::prepare(std::span<const float> vectors, std::span<const int64_t> ids,
                       std::vector<uint32_t> removed_slots, size_t threads) const {
-  Change change{contents.rows, std::move(removed_slots), {}};
+  Change change{contents.rows, std::move(removed_slots), {}, {}};
   const size_t first = change.rows.size();
   change.rows.append(vectors, ids, threads);
+  change.tree = KdTree::grown(contents.tree, change.rows);
   if (contents.layout && !ids.empty()) {
     const Router& router = contents.layout->router;
     const Codes codes = change.rows.codes();
@@ -28,6 +29,7 @@ void State::apply(const Change& change) {
   if (contents.layout) contents.layout->buckets.reserve(change.entries.buckets());
 
   contents.rows = change.rows;
+  contents.tree = change.tree;
   for (const uint32_t slot : change.removed) contents.directory.remove(slot);
   contents.directory.extend(ids);
   if (auto& layout = contents.layout) {
@@ -92,6 +94,7 @@ void State::load(const Archive& archive) {
   require_stored(contents.directory.extend(rows.ids()), "ids");
 
   if (archive.has("centres")) contents.layout = Layout::load(archive, rows.dim(), rows.size());
+  contents.tree = KdTree::grown(nullptr, rows);
 }
 
 }  // namespace shortlist

@@ -11,6 +11,7 @@ struct Change {
   Rows rows;  // the old ones and the new
   std::vector<uint32_t> removed;
   NewEntries entries;
+  KdTree::Shared tree;
 };
 
 struct State {

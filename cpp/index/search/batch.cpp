@@ -62,6 +62,10 @@ class Searcher {
         }
         errand.candidates.start(rows, errand.query, request.goal);
       }
+      if (search_tree(contents, errand, finisher_)) {
+        finish(errand, {});
+        continue;
+      }
       waiting[count++] = &errand;
       if (!request.allow.offsets.empty()) flush();
     }

@@ -19,6 +19,15 @@ float cost_limit(const Rows& rows, const Query& query, float radius) {
   return 2 * half;
 }
 
+size_t keep_if(Bounds rows, size_t count, auto wanted) {
+  size_t kept = 0;
+  for (size_t i = 0; i < count; ++i) {
+    rows.lower[kept] = rows.lower[i], rows.upper[kept] = rows.upper[i];
+    kept += wanted(rows.slots[kept] = rows.slots[i]);
+  }
+  return kept;
+}
+
 }  // namespace
 
 void Finisher::measure(const Rows& rows, const Query& query, std::span<const uint32_t> slots,
@@ -97,22 +106,25 @@ void Candidates::start(const Rows& rows, const Query& query, Goal goal) {
 }
 
 void Candidates::consider(Slots slots, const Eligibility* eligibility) {
-  const Bounds added{lower_.room_for(slots.count), upper_.room_for(slots.count),
-                     slots_.room_for(slots.count)};
-  size_t count =
-      SHORTLIST_DISPATCH(bound_costs)(query_->coded, rows_->codes(), slots, limit_, added);
-  const auto keep_if = [&](auto wanted) {
-    size_t kept = 0;
-    for (size_t i = 0; i < count; ++i) {
-      added.lower[kept] = added.lower[i], added.upper[kept] = added.upper[i];
-      kept += wanted(added.slots[kept] = added.slots[i]);
-    }
-    count = kept;
-  };
-  if (last_id_)
-    keep_if([rows = rows_, last = *last_id_](uint32_t slot) { return rows->id(slot) < last; });
+  const Bounds added = room_for(slots.count);
+  admit(added, SHORTLIST_DISPATCH(bound_costs)(query_->coded, rows_->codes(), slots, limit_, added), eligibility);
+}
+
+void Candidates::consider(const KdTree::Point& query, const Leaf& leaf, const Eligibility& eligibility) {
+  const Bounds added = room_for(kLeafRows);
+  size_t count = SHORTLIST_DISPATCH(bound_leaf)(query.data(), leaf, limit_, added);
+  if (const SlotSet* const allow = eligibility.allow) {
+    count = keep_if(added, count, [=](uint32_t slot) { return allow->contains(slot); });
+  }
+  admit(added, count, &eligibility);
+}
+
+void Candidates::admit(Bounds added, size_t count, const Eligibility* eligibility) {
+  if (last_id_) {
+    count = keep_if(added, count, [rows = rows_, last = *last_id_](uint32_t slot) { return rows->id(slot) < last; });
+  }
   if (eligibility && (eligibility->exclude || eligibility->removals())) {
-    keep_if([&](uint32_t slot) { return eligibility->admits_walked(slot); });
+    count = keep_if(added, count, [&](uint32_t slot) { return eligibility->admits_walked(slot); });
   }
   resize(size() + count);
 }
@@ -123,12 +135,10 @@ void Candidates::refine(std::span<const uint32_t> slots) {
   measured_ = true;
   ScaledRow* const rows = addresses_.room_for(slots.size());
   for (size_t i = 0; i < slots.size(); ++i) rows[i] = {originals.address(slots[i]), 1};
-  float* const lower = lower_.room_for(slots.size());
+  const Bounds added = room_for(slots.size());
   SHORTLIST_DISPATCH(exact_distances)(Metric::l2, query_->exact, {rows, slots.size()},
-                                      originals.format(), lower);
-  float* const upper = upper_.room_for(slots.size());
-  for (size_t i = 0; i < slots.size(); ++i) upper[i] = lower[i] *= lower[i];
-  const Bounds added{lower, upper, slots_.room_for(slots.size())};
+                                      originals.format(), added.lower);
+  for (size_t i = 0; i < slots.size(); ++i) added.upper[i] = added.lower[i] *= added.lower[i];
   std::ranges::copy(slots, added.slots);
   resize(size() + SHORTLIST_DISPATCH(keep_possible)(added, slots.size(), limit_));
 }

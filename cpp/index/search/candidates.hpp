@@ -58,6 +58,8 @@ class Candidates {
 
   // Takes in those of `slots` that could be results, and that `eligibility`, if given, admits.
   void consider(Slots slots, const Eligibility* eligibility = nullptr);
+  // The same for a tree's leaf, whose rows have not been checked against `allow`.
+  void consider(const KdTree::Point& query, const Leaf& leaf, const Eligibility& eligibility);
   // The same for a few scattered rows. Where the rows themselves take no more bytes than their
   // codes, it reads those, which spares reading both.
   void refine(std::span<const uint32_t> slots);
@@ -67,6 +69,8 @@ class Candidates {
   void tighten_lazily(Finisher& finisher);
 
  private:
+  Bounds room_for(size_t count) { return {lower_.room_for(count), upper_.room_for(count), slots_.room_for(count)}; }
+  void admit(Bounds added, size_t count, const Eligibility* eligibility);
   Bounds bounds() { return {lower_.data(), upper_.data(), slots_.data()}; }
   void resize(size_t size) { lower_.size = upper_.size = slots_.size = size; }
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "index/layout/kd_tree.hpp"
 #include "index/layout/router.hpp"
 #include "index/search/efforts.hpp"
 #include "index/store/directory.hpp"
@@ -40,6 +41,7 @@ struct Contents {
   Rows rows;
   Directory directory;
   std::optional<Layout> layout;  // absent in an exact index, and in one too small to gain by it
+  KdTree::Shared tree = {};  // where one suits the rows. It is never saved
 
   uint32_t find(int64_t id) const { return directory.find(rows.ids(), id); }
 };

@@ -14,6 +14,7 @@ constexpr size_t kLeadRows = 512;
 
 void walk_alone(const Contents& contents, Errand& errand, Slots slots, Finisher& finisher) {
   const Eligibility eligibility{contents, errand.allow, errand.exclude};
+  errand.query.coded.caution = 1;
   constexpr size_t kFirstStep = 128, kLongestStep = 8192;
   for (size_t first = 0, step = kFirstStep; first < slots.count;
        first += step, step = std::min(4 * step, kLongestStep)) {
@@ -69,17 +70,42 @@ void walk_together(const Contents& contents, std::span<Errand* const> errands, S
   for (size_t lane = 0; lane < errands.size(); ++lane) check(lane);
 }
 
+void descend_tree(const Contents& contents, Errand& errand, Finisher& finisher) {
+  const Eligibility eligibility{contents, errand.allow, errand.exclude};
+  Candidates& candidates = errand.candidates;
+  KdTree::Point query{};
+  std::ranges::copy(errand.query.exact.values, query.begin());
+  size_t leaves = 0;
+  contents.tree->search(
+      query, [&] { return candidates.limit(); },
+      [&](const Leaf& leaf) {
+        candidates.consider(query, leaf, eligibility);
+        candidates.tighten_lazily(finisher);
+        if (++leaves % 256 == 0) poll_interrupt();
+      });
+}
+
 }  // namespace
+
+bool search_tree(const Contents& contents, Errand& errand, Finisher& finisher) {
+  const size_t count = contents.rows.size();
+  if (!contents.tree || errand.query.ties_with_all()) return false;
+  if (errand.allow && 8 * errand.allow->slots().size() < count) return false;
+  descend_tree(contents, errand, finisher);
+  Slots rest = Eligibility{contents, errand.allow, nullptr}.walk();
+  const size_t end = contents.tree->end();
+  rest = rest.part(rest.list ? std::lower_bound(rest.list, rest.list + rest.count, end) - rest.list : end, SIZE_MAX);
+  walk_alone(contents, errand, rest, finisher);
+  errand.candidates.tighten();
+  return true;
+}
 
 void search_exactly(const Contents& contents, std::span<Errand* const> errands,
                     Finisher& finisher) {
   const Slots slots = Eligibility{contents, errands[0]->allow, nullptr}.walk();
   const size_t lead =
       errands.size() < kFewestInPanel ? slots.count : std::min(slots.count, kLeadRows);
-  for (Errand* errand : errands) {
-    errand->query.coded.caution = 1;
-    walk_alone(contents, *errand, slots.part(0, lead), finisher);
-  }
+  for (Errand* errand : errands) walk_alone(contents, *errand, slots.part(0, lead), finisher);
   if (lead < slots.count) walk_together(contents, errands, slots.part(lead, SIZE_MAX), finisher);
   for (Errand* errand : errands) errand->candidates.tighten();
 }

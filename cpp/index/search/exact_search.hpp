@@ -17,6 +17,9 @@ struct Errand {
   WorkList<uint32_t> screened;
 };
 
+// Searches through the tree. Returns false, having done nothing, if there is none or it is no help.
+bool search_tree(const Contents& contents, Errand& errand, Finisher& finisher);
+
 // Searches for each errand, whose candidates have been started. Up to kPanelWidth errands with the
 // same `allow` share one pass over the rows.
 void search_exactly(const Contents& contents, std::span<Errand* const> errands, Finisher& finisher);

@@ -40,7 +40,8 @@ class Buffer {
   // After this the buffer is writable, and grows to `size` without failing.
   void reserve(size_t size) {
     if (size <= capacity_) return;
-    const size_t capacity = std::max(size, size_ + size_ / 2);
+    // Pages that are never touched cost nothing, and spare the first changes to a new index a copy.
+    const size_t capacity = std::max(size + size / 8, size_ + size_ / 2);
     auto memory = allocate(capacity * sizeof(T));
     T* const moved = static_cast<T*>(memory.get());
     std::copy_n(data_, size_, moved);

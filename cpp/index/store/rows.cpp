@@ -16,20 +16,23 @@ size_t rows_per_task(size_t dim) { return kValuesPerTask / dim; }
 
 struct Centre {
   std::vector<float> mean;
-  double spread;  // the median squared distance to it
+  float spread;  // the median distance to it
 };
 
-double squared_gap(const float* one, std::span<const float> other) {
-  double sum = 0;
-  for (size_t i = 0; i < other.size(); ++i) sum += std::pow(double{one[i]} - other[i], 2);
-  return sum;
+// The distance from `point` to each of some consecutive rows.
+std::vector<float> distances_from(std::span<const float> point, std::span<const float> rows) {
+  std::vector<ScaledRow> addresses;
+  for (size_t at = 0; at < rows.size(); at += point.size()) addresses.push_back({&rows[at], 1});
+  std::vector<float> distances(addresses.size());
+  SHORTLIST_DISPATCH(exact_distances)(Metric::l2, {point, nullptr}, addresses, {}, distances.data());
+  return distances;
 }
 
 // The mean of a sample of the rows, less any so far out that they would drag it from the rest.
 template <class Read>
 Centre find_centre(size_t count, size_t dim, bool normalize, Read read) {
-  constexpr size_t kSampled = 1024;
-  constexpr double kOutlier = 100;
+  constexpr size_t kSampled = 512;
+  constexpr float kOutlier = 10;
   const size_t sampled = std::min(count, kSampled);
   std::vector<float> sample(sampled * dim), spare(dim);
   std::vector<uint8_t> record(record_size(dim));
@@ -44,10 +47,10 @@ Centre find_centre(size_t count, size_t dim, bool normalize, Read read) {
   }
 
   Centre centre{std::vector<float>(dim), 0};
-  std::vector<double> gaps(sampled), sum(dim);
+  std::vector<double> sum(dim);
   for (int round = 0; round < 3; ++round) {
-    for (size_t i = 0; i < sampled; ++i) gaps[i] = squared_gap(&sample[i * dim], centre.mean);
-    std::vector<double> ordered = gaps;
+    const std::vector<float> gaps = distances_from(centre.mean, sample);
+    std::vector<float> ordered = gaps;
     std::ranges::nth_element(ordered, ordered.begin() + sampled / 2);
     centre.spread = ordered[sampled / 2];
     std::ranges::fill(sum, 0);
@@ -164,8 +167,8 @@ void Rows::recentre(std::span<const float> coming, size_t threads) {
   const Centre centre =
       find_centre(size() + coming.size() / dim(), dim(), metric_ == Metric::cosine, any);
   // In small mode each quantisation adds to the error, so it waits for a larger move.
-  const double tolerated = (small_ ? 0.25 : 0.02) * centre.spread;
-  if (squared_gap(origin_.data(), centre.mean) <= tolerated) return;
+  const float tolerated = (small_ ? 0.5f : 0.15f) * centre.spread;
+  if (distances_from(origin(), centre.mean)[0] <= tolerated) return;
   CodeRows codes(dim(), size());
   encode(size(), stored, codes.record(0), centre.mean, threads);
   origin_ = Buffer<float>::copy_of(centre.mean);

@@ -11,6 +11,8 @@ from shortlist._runtime import progress_bar
 
 _BITS_STEP = 64
 _MOST_BITS = 1024
+_MOST_DECOMPOSED = 512
+_FULL_SAMPLE = 4096
 
 
 class Learner:
@@ -40,19 +42,31 @@ class Learner:
     def choose_planes(sample: NDArray[np.float32]) -> NDArray[np.float32]:
         """Return the sketches' normals: a random tight frame in the sample's leading directions."""
         random = np.random.default_rng(0)
-        energies, directions = _principal_directions(_unit_rows(sample), random)
-        bits = _sketch_bits(energies)
-        kept = directions[:, :bits]
+        bits, kept = _leading_directions(_unit_rows(sample), random)
         frame = np.linalg.qr(random.standard_normal((bits, kept.shape[1]), np.float32))[0]
         return frame @ kept.T
 
 
-def _sketch_bits(energies: NDArray[np.float32]) -> int:
+def _leading_directions(
+    rows: NDArray[np.float32], random: "np.random.Generator"
+) -> tuple[int, NDArray[np.float32]]:
+    """Return the bits of a sketch, and at most so many directions as columns."""
+    # Among few rows, many planes would take a query as long as the rows themselves.
+    most = _MOST_BITS if len(rows) >= _FULL_SAMPLE else len(rows) // 8
+    total, width = float(np.vdot(rows, rows)), 4 * _BITS_STEP
+    while True:
+        energies, directions = _principal_directions(rows, width, random)
+        bits = _sketch_bits(energies, total, most)
+        if bits + 2 * _BITS_STEP <= len(energies) or len(energies) >= min(rows.shape[1], _MOST_BITS):
+            return bits, directions[:, :bits]
+        width = _MOST_BITS
+
+
+def _sketch_bits(energies: NDArray[np.float32], total: float, most: int) -> int:
     """Take directions until little energy is left, or what is left is spread too thin to pay."""
-    total = energies.sum()
     bits = _BITS_STEP if len(energies) <= _BITS_STEP // 2 else 2 * _BITS_STEP
-    while bits < _MOST_BITS:
-        left, gain = energies[bits:].sum(), energies[bits : bits + _BITS_STEP].sum()
+    while bits + _BITS_STEP <= most and bits < len(energies):
+        left, gain = total - energies[:bits].sum(), energies[bits : bits + _BITS_STEP].sum()
         if left <= 0.08 * total or (left <= 0.16 * total and gain <= 0.04 * total):
             break
         bits += _BITS_STEP
@@ -66,14 +80,14 @@ def _unit_rows(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _principal_directions(
-    rows: NDArray[np.float32], random: "np.random.Generator"
+    rows: NDArray[np.float32], width: int, random: "np.random.Generator"
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Return the energies, largest first, and their directions as columns."""
-    if rows.shape[1] <= _MOST_BITS:
+    """Return the largest energies, at least `width` if there are so many, and their directions."""
+    if rows.shape[1] <= max(width, _MOST_DECOMPOSED):
         energies, directions = np.linalg.eigh(rows.T @ rows)
         return energies[::-1], directions[:, ::-1]
     # A full decomposition is cubic in the dimension. Random mixtures of the rows span the top.
-    mixtures = rows.T @ (rows @ random.standard_normal((rows.shape[1], _MOST_BITS), np.float32))
+    mixtures = rows.T @ (rows @ random.standard_normal((rows.shape[1], width), np.float32))
     basis = np.linalg.qr(mixtures)[0]
-    energies, directions = _principal_directions(rows @ basis, random)
+    energies, directions = _principal_directions(rows @ basis, width, random)
     return energies, basis @ directions
