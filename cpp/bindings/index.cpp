@@ -147,9 +147,33 @@ std::optional<Dial> plain_dial(py::handle recall, py::handle probes) {
   const int64_t count = plain_count(probes, INT64_MAX, 0);
   if (count < 0) return {};
   if (recall.is_none()) return Dial{kDefaultRecall, static_cast<size_t>(count)};
-  const double share = PyFloat_Check(recall.ptr()) ? PyFloat_AS_DOUBLE(recall.ptr()) : 0;
+  const double share =
+      PyFloat_Check(recall.ptr()) ? PyFloat_AS_DOUBLE(recall.ptr()) : plain_count(recall, 1, 0);
   if (count > 0 || !(share > 0 && share <= 1)) return {};
   return Dial{static_cast<float>(share)};
+}
+
+// `given` as a plain float32 array: itself, or a copy if it is one float64 or strided row.
+template <class T>
+std::optional<Array<float>> plain_queries(py::handle given, size_t dim) {
+  if (!py::array_t<T, 0>::check_(given)) return {};
+  const auto array = py::reinterpret_borrow<py::array>(given);
+  // The first query arrives while the results are being allocated.
+  prefetch(array.data(), dim * sizeof(T));
+  const size_t last = array.ndim() - 1;
+  if (last > 1 || static_cast<size_t>(array.shape()[last]) != dim) return {};
+  if (std::is_same_v<T, float> && is_plain_array(given))
+    return py::reinterpret_borrow<Array<float>>(given);
+  if (last == 1 && array.shape()[0] != 1) return {};
+  auto copy = new_array<float>(array.shape(), array.ndim());
+  const char* from = static_cast<const char*>(array.data());
+  for (const py::ssize_t stride = array.strides()[last];
+       float& value : std::span(copy.mutable_data(), dim)) {
+    T read;
+    std::memcpy(&read, from, sizeof read);
+    value = read, from += stride;
+  }
+  return copy;
 }
 
 // Returns None where Python has to convert, or refuse, an argument.
@@ -159,21 +183,13 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
   const int64_t signed_k = plain_count(given_k, kMostNeighbours, -1);
   const int64_t threads = plain_count(given_threads, INT64_MAX, kAllThreads);
   const std::optional<Dial> dial = plain_dial(recall, probes);
-  if (signed_k < 0 || threads < 0 || !dial || !is_plain_array(given) ||
-      !Array<float>::check_(given)) {
-    return py::none();
-  }
-  const auto queries = py::reinterpret_borrow<Array<float>>(given);
-  // The first query arrives while the results are being allocated.
-  prefetch(queries.data(), index.engine.dim() * sizeof(float));
+  if (signed_k < 0 || threads < 0 || !dial) return py::none();
+  auto plain = plain_queries<float>(given, index.engine.dim());
+  if (!plain) plain = plain_queries<double>(given, index.engine.dim());
+  if (!plain) return py::none();
+  const Array<float>& queries = *plain;
   const bool flat = queries.ndim() == 1;
-  if ((!flat && queries.ndim() != 2) ||
-      static_cast<size_t>(queries.shape(!flat)) != index.engine.dim()) {
-    return py::none();
-  }
-  const size_t k = signed_k;
-
-  const size_t count = flat ? 1 : queries.shape(0);
+  const size_t k = signed_k, count = flat ? 1 : queries.shape(0);
   auto ids = new_results<int64_t>(flat, count, k);
   auto distances = new_results<float>(flat, count, k);
   const struct {

@@ -118,7 +118,8 @@ std::vector<int64_t> Engine::ids() const {
   std::vector<int64_t> live(rows.ids().begin(), rows.ids().end());
   if (directory.removed_count() == 0) return live;
   size_t kept = 0;
-  for (size_t slot = 0; slot < rows.size(); ++slot) live[kept] = live[slot], kept += !directory.removed(slot);
+  for (size_t slot = 0; slot < rows.size(); ++slot)
+    live[kept] = live[slot], kept += !directory.removed(slot);
   live.resize(kept);
   return live;
 }

@@ -268,3 +268,20 @@ def test_repr_and_stats(kind, build, topics):
         assert stats.smallest_bucket < 5000 * stats.tables / stats.buckets < stats.largest_bucket
         assert 1 < stats.imbalance < 1.5
         assert f"imbalance {stats.imbalance:.2f}" in repr(index)
+
+
+@pytest.mark.parametrize("queries", [1, 8])
+def test_the_lowest_ids_come_back_from_many_copies_of_the_query(kind, build, topics, queries):
+    rows, ids = topics(9000), np.random.default_rng(0).permutation(9000)
+    rows[ids % 3 > 0] = rows[0]
+    copies = np.sort(ids[(rows == rows[0]).all(axis=1)])
+    index = build(kind, rows, "l2", ids)
+    found = index.search(np.tile(rows[0], (queries, 1)), 5, exclude=copies[:1], recall=1)
+    assert (found.ids == copies[1:6]).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("view", [np.s_[0, ::2], np.s_[:1, ::-2], np.s_[0, :24], np.s_[:0, ::2]])
+def test_one_strided_query_is_read_as_its_copy(build, topics, assert_same, dtype, view):
+    index, query = build(sl.ExactIndex, topics(100)), topics(2, 48).astype(dtype)[view]
+    assert_same(index.search(query), index.search(np.array(query, np.float32)))

@@ -121,3 +121,30 @@ def test_a_multi_table_lookup_matches_the_oracle(
         own = oracle.own_buckets(arrays, oracle.quantize(query - arrays["origin"]))
         nearest = [members[bucket][distances[members[bucket]].argmin()] for bucket in own]
         assert found in ([slot for slot in nearest if distances[slot] <= radius] or [-1])
+
+
+@pytest.mark.parametrize("low", [0, -128])
+@pytest.mark.parametrize("dim", [15, 16, 17, 33, 63, 64, 65, 128, 200, 65_536])
+def test_distances_between_byte_rows_are_exact(simd_level, build, dim, low):
+    rows = np.random.default_rng(dim).integers(0, 256, (12, dim))
+    rows[0], rows[1] = 0, 255  # as far apart as rows can be
+    found = build(sl.ExactIndex, rows + low).search(rows[:3] + low, len(rows))
+    squares = np.square(rows[found.ids] - rows[:3, None]).sum(axis=-1)
+    np.testing.assert_array_equal(found.distances, np.sqrt(squares.astype(np.float32)))
+
+
+@given(
+    st.sampled_from(["l2", "cosine"]),
+    st.sampled_from(list(PATTERNS)),
+    st.integers(1, 6),
+    st.lists(st.sampled_from([1, 31, 127, 128, 129, 300]), min_size=1, max_size=8),
+    st.integers(1, 70),
+    SEEDS,
+)
+def test_trees_match_the_oracle(simd_level, build, metric, pattern, dim, additions, k, seed):
+    drawn = PATTERNS[pattern](np.random.default_rng(seed), (1010 + sum(additions), dim))
+    queries, rows = np.split(drawn.astype(np.float32), [10])
+    index = sl.Index(dim, metric)
+    for part in np.split(rows, len(rows) - np.cumsum(additions)[::-1]):
+        index.add(part)
+    oracle.assert_nearest(index.search(queries, k), queries, rows, metric)

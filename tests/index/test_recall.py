@@ -144,3 +144,11 @@ def test_lsh_sizes_itself(build, topics):
 def test_small_mode_does_not_measure_a_batch_from_a_stray_first_row(build, topics):
     index, rows = build(sl.Index, np.zeros((1, 24)), small=True), topics(3000) + 10_000
     np.testing.assert_allclose(index.get(index.add(rows)), rows, atol=0.05)
+
+
+@slow
+@pytest.mark.parametrize(("count", "least"), [(5, 0.84), (20, 0.93)])
+def test_averages_of_rows_are_given_more_effort(build, topics, count, least):
+    """They lie between the topics. The effort that suits a row finds 0.69 and 0.56 of theirs."""
+    index = build(sl.Index, topics(30_000, 48))
+    assert recall_of(index, topics(500 * count, 48).reshape(500, count, -1).mean(axis=1)) > least

@@ -61,7 +61,8 @@ void KdTree::divide(std::span<Item> items, size_t first_leaf) {
   if (items.size() <= kLeafRows) {
     float* const values = &values_[first_leaf * axes_ * kLeafRows];
     for (size_t i = 0; i < items.size(); ++i) {
-      for (size_t axis = 0; axis < axes_; ++axis) values[axis * kLeafRows + i] = items[i].point[axis];
+      for (size_t axis = 0; axis < axes_; ++axis)
+        values[axis * kLeafRows + i] = items[i].point[axis];
       slots_[first_leaf * kLeafRows + i] = items[i].slot;
     }
     return;
@@ -76,7 +77,8 @@ void KdTree::divide(std::span<Item> items, size_t first_leaf) {
   const size_t low_leaves = round_up(items.size(), kLeafRows) / kLeafRows / 2;
   const auto low = items.first(low_leaves * kLeafRows), high = items.subspan(low.size());
   std::ranges::nth_element(items, items.begin() + low.size(), {}, value);
-  splits_[first_leaf + low_leaves] = {axis, value(*std::ranges::max_element(low, {}, value)), value(high[0])};
+  splits_[first_leaf + low_leaves] = {axis, value(*std::ranges::max_element(low, {}, value)),
+                                      value(high[0])};
   divide(low, first_leaf);
   divide(high, first_leaf + low_leaves);
 }

@@ -120,10 +120,12 @@ Effort Trials::least_effort(const Contents& contents, const Level& level, size_t
   Effort effort{kLowestBudget, optimism_for(0.5, level.k), 1};
   const auto probes_with = [&](float budget) {
     std::vector<Record> records(std::min(level.bars.size(), kAlwaysSearched));
-    return attempt(contents, level, {budget, effort.optimism, effort.probes}, 0, records, threads).probes;
+    return attempt(contents, level, {budget, effort.optimism, effort.probes}, 0, records, threads)
+        .probes;
   };
   effort.probes = probes_with(effort.budget);
-  while (effort.budget < kHighestFree && probes_with(effort.budget * kStep) < 1.1f * effort.probes) {
+  while (effort.budget < kHighestFree &&
+         probes_with(effort.budget * kStep) < 1.1f * effort.probes) {
     effort.budget *= kStep;
   }
   return effort;

@@ -107,10 +107,12 @@ void Candidates::start(const Rows& rows, const Query& query, Goal goal) {
 
 void Candidates::consider(Slots slots, const Eligibility* eligibility) {
   const Bounds added = room_for(slots.count);
-  admit(added, SHORTLIST_DISPATCH(bound_costs)(query_->coded, rows_->codes(), slots, limit_, added), eligibility);
+  admit(added, SHORTLIST_DISPATCH(bound_costs)(query_->coded, rows_->codes(), slots, limit_, added),
+        eligibility);
 }
 
-void Candidates::consider(const KdTree::Point& query, const Leaf& leaf, const Eligibility& eligibility) {
+void Candidates::consider(const KdTree::Point& query, const Leaf& leaf,
+                          const Eligibility& eligibility) {
   const Bounds added = room_for(kLeafRows);
   size_t count = SHORTLIST_DISPATCH(bound_leaf)(query.data(), leaf, limit_, added);
   if (const SlotSet* const allow = eligibility.allow) {
@@ -121,7 +123,9 @@ void Candidates::consider(const KdTree::Point& query, const Leaf& leaf, const El
 
 void Candidates::admit(Bounds added, size_t count, const Eligibility* eligibility) {
   if (last_id_) {
-    count = keep_if(added, count, [rows = rows_, last = *last_id_](uint32_t slot) { return rows->id(slot) < last; });
+    count = keep_if(added, count, [rows = rows_, last = *last_id_](uint32_t slot) {
+      return rows->id(slot) < last;
+    });
   }
   if (eligibility && (eligibility->exclude || eligibility->removals())) {
     count = keep_if(added, count, [&](uint32_t slot) { return eligibility->admits_walked(slot); });

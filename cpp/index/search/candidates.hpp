@@ -69,7 +69,9 @@ class Candidates {
   void tighten_lazily(Finisher& finisher);
 
  private:
-  Bounds room_for(size_t count) { return {lower_.room_for(count), upper_.room_for(count), slots_.room_for(count)}; }
+  Bounds room_for(size_t count) {
+    return {lower_.room_for(count), upper_.room_for(count), slots_.room_for(count)};
+  }
   void admit(Bounds added, size_t count, const Eligibility* eligibility);
   Bounds bounds() { return {lower_.data(), upper_.data(), slots_.data()}; }
   void resize(size_t size) { lower_.size = upper_.size = slots_.size = size; }

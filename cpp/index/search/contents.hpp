@@ -41,7 +41,7 @@ struct Contents {
   Rows rows;
   Directory directory;
   std::optional<Layout> layout;  // absent in an exact index, and in one too small to gain by it
-  KdTree::Shared tree = {};  // where one suits the rows. It is never saved
+  KdTree::Shared tree = {};      // where one suits the rows. It is never saved
 
   uint32_t find(int64_t id) const { return directory.find(rows.ids(), id); }
 };

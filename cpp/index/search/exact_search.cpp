@@ -94,7 +94,9 @@ bool search_tree(const Contents& contents, Errand& errand, Finisher& finisher) {
   descend_tree(contents, errand, finisher);
   Slots rest = Eligibility{contents, errand.allow, nullptr}.walk();
   const size_t end = contents.tree->end();
-  rest = rest.part(rest.list ? std::lower_bound(rest.list, rest.list + rest.count, end) - rest.list : end, SIZE_MAX);
+  rest = rest.part(
+      rest.list ? std::lower_bound(rest.list, rest.list + rest.count, end) - rest.list : end,
+      SIZE_MAX);
   walk_alone(contents, errand, rest, finisher);
   errand.candidates.tighten();
   return true;

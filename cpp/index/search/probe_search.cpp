@@ -6,6 +6,8 @@
 
 namespace shortlist {
 
+constexpr size_t kFewestProbes = 3;
+
 std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, Goal goal,
                                      const Dial& dial, Finisher& finisher) {
   contents_ = &contents, errand_ = &errand, dial_ = &dial, goal_ = goal;
@@ -119,14 +121,14 @@ float ProbeSearch::rank_of_last_result() {
 
 size_t ProbeSearch::round_end() const {
   constexpr size_t kGrowth = 6;
-  if (dial_->first_found || (by_radius() && probes() == 0)) return probes() + 1;
+  if (dial_->first_found) return probes() + 1;
   if (probes() > 0) return kGrowth * probes();
   // The first round is just enough for a fair limit. If its size followed the effort, recall would
   // jump between the efforts that were measured.
   const Layout& layout = *contents_->layout;
   const size_t usual_size = contents_->directory.live() * layout.tables() / layout.buckets.count();
   const size_t most = dial_->probes ? dial_->probes : SIZE_MAX;
-  return std::min(3 + 4 * goal_.k / (usual_size + 1), most);
+  return std::min(kFewestProbes + (by_radius() ? 0 : 4 * goal_.k / (usual_size + 1)), most);
 }
 
 // A query that is nearer to the rows' mean than to its results, as an average of rows is, has those
@@ -148,14 +150,15 @@ float ProbeSearch::budget() {
   const float early = count_possible(met_.view().first(first)) + middle;
   const float late = count_possible(met_.view().subspan(end)) + middle;
   const float late_share = probes() < 2 ? 0.35f : (late + 1) / (early + late + 10);
-  return effort_.budget * std::sqrt(late + 3) * std::exp(5 * late_share) * strain_ * strain_ * vagueness();
+  return effort_.budget * std::sqrt(late + 3) * std::exp(5 * late_share) * strain_ * strain_ *
+         vagueness();
 }
 
 bool ProbeSearch::worth_probing(const Probe& probe, float budget) const {
   const float limit = errand_->candidates.limit();
   if (limit == kInfinity || probes() == 0 || dial_->first_found) return true;
   if (dial_->probes) return probes() < dial_->probes;
-  if (probe.key == -kInfinity) return true;
+  if (probe.key == -kInfinity || probes() < kFewestProbes) return true;
   const CodedQuery& query = errand_->query.coded;
   if (query.inner_product) {
     const float shortfall = (-2 * probe.anchor.product - limit) /

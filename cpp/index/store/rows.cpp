@@ -24,7 +24,8 @@ std::vector<float> distances_from(std::span<const float> point, std::span<const 
   std::vector<ScaledRow> addresses;
   for (size_t at = 0; at < rows.size(); at += point.size()) addresses.push_back({&rows[at], 1});
   std::vector<float> distances(addresses.size());
-  SHORTLIST_DISPATCH(exact_distances)(Metric::l2, {point, nullptr}, addresses, {}, distances.data());
+  SHORTLIST_DISPATCH(exact_distances)(Metric::l2, {point, nullptr}, addresses, {},
+                                      distances.data());
   return distances;
 }
 

@@ -159,10 +159,14 @@ class BaseIndex:
             if found is not None:
                 return found
         rows = self._as_rows(queries, "queries")
-        k = as_count(k, "k", most=MOST_NEIGHBORS)
-        filters = _as_filters(allow, exclude, rows.size // self._dim)
-        dial = _as_dial(recall, probes)
-        return self._engine.search(rows, k, *dial, *filters, as_threads(threads), SearchResult)
+        allow, exclude = _as_filters(allow, exclude, rows.size // self._dim)
+        found = self._engine.search(rows, k, recall, probes, allow, exclude, threads, SearchResult)
+        if found is not None:
+            return found
+        k, dial = as_count(k, "k", most=MOST_NEIGHBORS), _as_dial(recall, probes)
+        return self._engine.search(
+            rows, k, *dial, allow, exclude, as_threads(threads), SearchResult
+        )
 
     def search_radius(
         self,
@@ -235,7 +239,7 @@ class BaseIndex:
         """Return the index's size, memory and bucket balance."""
         found = self._engine.statistics()
         sizes = found["bucket_sizes"].astype(np.float64)
-        spread = np.percentile(sizes, [0, 50, 100]) if sizes.any() else np.zeros(3)
+        spread = np.sort(sizes)[[0, len(sizes) // 2, -1]] if sizes.any() else np.zeros(3)
         return IndexStats(
             found["rows"],
             found["removed"],
@@ -246,7 +250,7 @@ class BaseIndex:
             int(spread[0]),
             int(spread[1]),
             int(spread[2]),
-            float(np.mean(sizes**2) / np.mean(sizes) ** 2) if sizes.any() else 0.0,
+            float(sizes @ sizes * len(sizes) / sizes.sum() ** 2) if sizes.any() else 0.0,
             found["sample_queries"],
         )
 

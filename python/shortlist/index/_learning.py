@@ -57,7 +57,9 @@ def _leading_directions(
     while True:
         energies, directions = _principal_directions(rows, width, random)
         bits = _sketch_bits(energies, total, most)
-        if bits + 2 * _BITS_STEP <= len(energies) or len(energies) >= min(rows.shape[1], _MOST_BITS):
+        if bits + 2 * _BITS_STEP <= len(energies) or len(energies) >= min(
+            rows.shape[1], _MOST_BITS
+        ):
             return bits, directions[:, :bits]
         width = _MOST_BITS
 
