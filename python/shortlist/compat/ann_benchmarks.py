@@ -36,6 +36,7 @@ class Shortlist:
         self._metric, self._kind, self._recall = _METRICS[metric], kind, 0.95
 
     def fit(self, X: NDArray[Any]) -> None:
+        """Index the rows of `X`."""
         self._index = KINDS[self._kind](X.shape[1], self._metric)
         self._index.add(X, threads=1)
 
@@ -45,16 +46,20 @@ class Shortlist:
         self._index.tune(X_learn, threads=1)
 
     def set_query_arguments(self, recall: float) -> None:
+        """Set the recall to ask for."""
         self._recall = float(recall)
 
     def query(self, q: NDArray[Any], n: int) -> NDArray[np.int64]:
+        """Return the ids of the `n` rows nearest to `q`."""
         ids = self._index.search(q, n, recall=self._recall)[0]
         return ids if ids.item(-1) >= 0 else ids[ids >= 0]
 
     def batch_query(self, X: NDArray[Any], n: int) -> None:
+        """Search for each row of `X`, and keep the ids for `get_batch_results`."""
         self._found = self._index.search(X, n, recall=self._recall)[0][:, : len(self._index)]
 
     def get_batch_results(self) -> NDArray[np.int64]:
+        """Return what `batch_query` found."""
         return self._found
 
     def get_memory_usage(self) -> float:
@@ -64,9 +69,11 @@ class Shortlist:
         return psutil.Process().memory_info().rss / 1024
 
     def get_additional(self) -> dict[str, Any]:
+        """Return no further figures."""
         return {}
 
     def done(self) -> None:
+        """Free the index."""
         self.__dict__.pop("_index", None)
 
     def __str__(self) -> str:

@@ -69,6 +69,7 @@ class AnnoyIndex:
 
     @property
     def f(self) -> int:
+        """The length of each vector."""
         return self._index.dim
 
     def add_item(self, i: int, vector: ArrayLike) -> None:
@@ -150,6 +151,7 @@ class AnnoyIndex:
         return self._items
 
     def get_n_trees(self) -> int:
+        """Return what `build` was given, or 0 before it."""
         return self._trees
 
     def save(self, fn: _Path, prefault: bool = False) -> bool:
@@ -167,6 +169,7 @@ class AnnoyIndex:
         return True
 
     def unload(self) -> bool:
+        """Drop every item."""
         self._use(Index(self.f, self._index.metric), 0)
         return True
 

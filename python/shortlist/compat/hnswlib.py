@@ -232,6 +232,7 @@ class Index:
         self._ef = as_count(ef, "ef", least=0)
 
     def set_num_threads(self, num_threads: int) -> None:
+        """Set the threads of calls that name none; -1 for every CPU."""
         self._threads = _common.as_threads(as_count(num_threads, "num_threads", least=-1))
 
     def get_current_count(self) -> int:
@@ -239,14 +240,21 @@ class Index:
         return len(self._index) + len(self._deleted)
 
     def get_max_elements(self) -> int:
+        """Return the capacity."""
         return self._max_elements
 
-    space = property(lambda self: self._space)
-    dim = property(lambda self: self._index.dim)
-    M = property(lambda self: self._M)
-    ef_construction = property(lambda self: self._ef_construction)
-    ef = property(lambda self: self._ef, set_ef)
-    num_threads = property(lambda self: self._threads or available_cpus(), set_num_threads)
+    space = property(lambda self: self._space, doc="As given.")
+    dim = property(lambda self: self._index.dim, doc="The length of each row.")
+    M = property(lambda self: self._M, doc="As given to `init_index`.")
+    ef_construction = property(
+        lambda self: self._ef_construction, doc="As given. It has no effect."
+    )
+    ef = property(lambda self: self._ef, set_ef, doc="See `set_ef`.")
+    num_threads = property(
+        lambda self: self._threads or available_cpus(),
+        set_num_threads,
+        doc="See `set_num_threads`.",
+    )
     element_count = property(get_current_count)
     max_elements = property(get_max_elements)
 

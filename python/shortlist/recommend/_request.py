@@ -216,9 +216,8 @@ def _history(catalog: Catalog, users: NDArray[Any], history: Any) -> Lists:
         history = [history.get(user, ()) for user in users.tolist()]
     elif len(users) == 1 and _is_flat(history):
         if not isinstance(history, Mapping):
-            return _with_values(
-                catalog, Lists.of_one(_filter(catalog.items, 1, history, "history"))
-            )
+            rows = _filter(catalog.items, 1, history, "history")
+            return _with_values(catalog, Lists.of_one(rows))
         history = [history]
     return parse_history(catalog, len(users), history)
 

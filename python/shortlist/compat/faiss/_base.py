@@ -43,19 +43,23 @@ class Index(Closed, ABC):
 
     @property
     @abstractmethod
-    def d(self) -> int: ...
+    def d(self) -> int:
+        """The length of each row."""
 
     @property
     @abstractmethod
-    def ntotal(self) -> int: ...
+    def ntotal(self) -> int:
+        """The number of rows."""
 
     @property
     @abstractmethod
-    def metric_type(self) -> int: ...
+    def metric_type(self) -> int:
+        """`METRIC_L2` or `METRIC_INNER_PRODUCT`."""
 
     @property
     @abstractmethod
-    def is_trained(self) -> bool: ...
+    def is_trained(self) -> bool:
+        """What faiss would say. Rows may be added either way."""
 
     @abstractmethod
     def train(self, x: ArrayLike) -> None:

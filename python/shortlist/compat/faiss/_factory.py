@@ -66,6 +66,7 @@ def _holder(index: Index) -> RowIndex:
 
 
 def try_extract_index_ivf(index: Index) -> _kinds.IndexIVF | None:
+    """Return the IVF index that `index` is or wraps, or None."""
     holder = _holder(index)
     return holder if isinstance(holder, _kinds.IndexIVF) else None
 
@@ -81,9 +82,11 @@ class ParameterSpace:
     """Sets ``nprobe``, ``efSearch`` or ``efConstruction``, through an `IndexIDMap` too."""
 
     def initialize(self, index: Index) -> None:
+        """Check that `index` is one of this module's."""
         _holder(index)
 
     def set_index_parameter(self, index: Index, name: str, val: float) -> None:
+        """Set one parameter of `index`."""
         _holder(index)._turn(name, int(val))
 
     def set_index_parameters(self, index: Index, description: str) -> None:

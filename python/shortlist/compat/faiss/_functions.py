@@ -37,10 +37,12 @@ def omp_set_num_threads(num_threads: int) -> None:
 
 
 def omp_get_max_threads() -> int:
+    """Return the most threads that a call may use."""
     return threads.count or available_cpus()
 
 
 def get_num_gpus() -> int:
+    """Return 0: every index runs on the CPU."""
     return 0
 
 

@@ -35,6 +35,7 @@ class IndexIDMap(Index):
 
     @property
     def index(self) -> RowIndex:
+        """The index underneath, whose ids are positions."""
         return self._inner
 
     @property

@@ -28,6 +28,7 @@ class PyCallbackIOWriter:
         self._callback, self._size = callback, bs
 
     def write(self, content: memoryview) -> None:
+        """Pass `content` on."""
         for start in range(0, len(content), self._size):
             self._callback(bytes(content[start : start + self._size]))
 
@@ -39,6 +40,7 @@ class PyCallbackIOReader:
         self._callback, self._size = callback, bs
 
     def read(self) -> bytes:
+        """Return the whole stream."""
         return b"".join(iter(lambda: self._callback(self._size), b""))
 
 
@@ -84,14 +86,17 @@ def read_index(file: Any, io_flags: int = 0) -> Index:
 
 
 def serialize_index(index: Index) -> NDArray[np.uint8]:
+    """Return what `write_index` would write."""
     content = io.BytesIO()
     write_index(index, content)
     return np.frombuffer(content.getbuffer(), np.uint8)
 
 
 def deserialize_index(data: NDArray[np.uint8]) -> Index:
+    """Undo `serialize_index`."""
     return read_index(io.BytesIO(np.ascontiguousarray(data).data))
 
 
 def clone_index(index: Index) -> Index:
+    """Return an independent copy."""
     return deserialize_index(serialize_index(index))

@@ -29,6 +29,8 @@ class ScalarQuantizer(IntEnum):
 
 
 class DirectMap(IntEnum):
+    """What `set_direct_map_type` takes."""
+
     NoMap = 0
     Array = 1
     Hashtable = 2
@@ -61,6 +63,8 @@ class IndexFlat(RowIndex):
 
 
 class IndexFlatL2(IndexFlat):
+    """Exact search by squared Euclidean distance."""
+
     __slots__ = ()
 
     def __init__(self, d: int) -> None:
@@ -68,6 +72,8 @@ class IndexFlatL2(IndexFlat):
 
 
 class IndexFlatIP(IndexFlat):
+    """Exact search by inner product."""
+
     __slots__ = ()
 
     def __init__(self, d: int) -> None:
@@ -85,7 +91,7 @@ class IndexLSH(RowIndex):
         super().__init__(d, METRIC_L2, (d, as_count(nbits, "nbits")))
         self._trained = not train_thresholds
 
-    nbits = property(lambda self: self._arguments[1])
+    nbits = property(lambda self: self._arguments[1], doc="As given. It has no effect.")
 
     def _new_index(self, dim: int, metric: str) -> index.BaseIndex:
         return index.LSHIndex(dim, metric)
@@ -111,10 +117,13 @@ class IndexIVF(_Learned):
         super().__init__(d, metric, (None, d, nlist, *arguments))
         self._trained = False
 
-    nlist = property(lambda self: self._nlist)
+    nlist = property(
+        lambda self: self._nlist, doc="The number of lists that `nprobe` is a share of."
+    )
 
     @property
     def nprobe(self) -> int:
+        """The effort of a search, from 1 to `nlist`."""
         return self._nprobe
 
     @nprobe.setter
@@ -151,6 +160,8 @@ class IndexIVF(_Learned):
 
 
 class IndexIVFFlat(IndexIVF):
+    """Keeps the rows as they are. `quantizer` is not used."""
+
     __slots__ = ()
 
     def __init__(
@@ -177,10 +188,14 @@ class IndexIVFPQ(IndexIVF):
 
 
 class IndexIVFPQFastScan(IndexIVFPQ):
+    """The same as `IndexIVFPQ`."""
+
     __slots__ = ()
 
 
 class IndexIVFScalarQuantizer(IndexIVF):
+    """Keeps a byte for each value, or float32 for a `qtype` of 16 bits."""
+
     __slots__ = ()
 
     def __init__(
@@ -251,6 +266,8 @@ class IndexHNSW(_Learned):
 
 
 class IndexHNSWFlat(IndexHNSW):
+    """Keeps the rows as they are. A larger `M` raises the recall of each `efSearch`."""
+
     __slots__ = ()
 
     def __init__(self, d: int, M: int, metric: int = METRIC_L2) -> None:
@@ -269,6 +286,8 @@ class IndexHNSWPQ(IndexHNSW):
 
 
 class IndexHNSWSQ(IndexHNSW):
+    """Keeps a byte for each value, or float32 for a `qtype` of 16 bits."""
+
     __slots__ = ()
 
     def __init__(self, d: int, qtype: int, M: int, metric: int = METRIC_L2) -> None:

@@ -20,6 +20,7 @@ class IDSelector(ABC):
     def _admits(self, ids: Ints) -> Mask: ...
 
     def is_member(self, id: int) -> bool:
+        """Tell whether `id` is in the set."""
         return bool(self._admits(np.array([id], np.int64))[0])
 
 
@@ -68,12 +69,16 @@ class IDSelectorRange(IDSelector):
 
 
 class IDSelectorAll(IDSelector):
+    """Every id."""
+
     def _admits(self, ids: Ints) -> Mask:
         return np.ones(len(ids), bool)
 
 
 @dataclass(frozen=True)
 class IDSelectorNot(IDSelector):
+    """The ids that are not in `sel`."""
+
     sel: IDSelector
 
     def _admits(self, ids: Ints) -> Mask:
@@ -87,16 +92,22 @@ class _Pair(IDSelector):
 
 
 class IDSelectorAnd(_Pair):
+    """The ids in both `lhs` and `rhs`."""
+
     def _admits(self, ids: Ints) -> Mask:
         return self.lhs._admits(ids) & self.rhs._admits(ids)
 
 
 class IDSelectorOr(_Pair):
+    """The ids in `lhs` or `rhs`."""
+
     def _admits(self, ids: Ints) -> Mask:
         return self.lhs._admits(ids) | self.rhs._admits(ids)
 
 
 class IDSelectorXOr(_Pair):
+    """The ids in just one of `lhs` and `rhs`."""
+
     def _admits(self, ids: Ints) -> Mask:
         return self.lhs._admits(ids) ^ self.rhs._admits(ids)
 
