@@ -87,3 +87,15 @@ def test_rows_are_ordered_by_user_and_time_with_ties_in_place(dtype):
     order, starts = by_user_and_time(users, times.astype(dtype))
     np.testing.assert_array_equal(order, np.lexsort((times, users)))
     np.testing.assert_array_equal(np.diff(starts), np.bincount(users))
+
+
+@pytest.mark.parametrize("date", ["01-02-20", "01/02/2020"])
+def test_an_ambiguous_date_is_refused(date):
+    with pytest.raises(ValueError, match="written like 2024-05-31"):
+        rec.Interactions([1], [2], times=[date])
+
+
+def test_a_date_outside_the_log_is_refused():
+    milliseconds = [1_577_923_200_000, 1_677_923_200_000]
+    with pytest.raises(ValueError, match="one side would be empty"):
+        rec.time_split(([1, 1], [2, 3], None, milliseconds), at="2021-01-01")

@@ -93,12 +93,15 @@ def as_times(times: Any, name: str) -> NDArray[Any]:
     """Return integers as they are, and other numbers and dates as float64."""
     array = np.asarray(times)
     first = array.flat[0] if array.size else None
-    is_written_date = isinstance(first, str) and "-" in first
+    is_written_date = isinstance(first, str) and not re.fullmatch(r"[-+]?[\d.]+", first)
+    if is_written_date and not re.match(r"\d{4}-", first):  # NumPy reads 01-02-20 as in year 1
+        raise ValueError(
+            f"{name} must be numbers, or dates written like 2024-05-31, not {str(first)!r}: "
+            "parse them first, as with pandas.to_datetime"
+        )
     if array.dtype.kind == "M" or hasattr(first, "year") or is_written_date:
         dates = np.asarray(times, "datetime64[us]")
         return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    if isinstance(first, str) and array.dtype.kind != "O":
-        raise ValueError(f"{name} must be numbers or dates, such as '2024-05-31', not {first!r}")
     array = as_numbers(array, name)
     return array if array.dtype.kind in "iu" else array.astype(np.float64, copy=False)
 

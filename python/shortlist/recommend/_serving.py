@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist._arrays import require_choice
 from shortlist._files import Arrays, nest, unnest
 from shortlist._ids import IdMap
 from shortlist.index import ExactIndex, Index, LSHIndex
@@ -62,6 +63,7 @@ class Top(NamedTuple):
 
 def resolve_index(kind: str, items: int) -> str:
     if kind != "auto":
+        require_choice(kind, "index", ("auto", *INDEXES))
         return kind
     return "exact" if items <= LARGEST_EXACT_CATALOG else "learned"
 

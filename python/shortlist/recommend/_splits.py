@@ -76,7 +76,13 @@ def time_split(data: Any, *, test: float = 0.2, at: Any = None, per_user: bool =
     if at is not None:
         if per_user:
             raise ValueError("give at= or per_user=True, not both")
-        return _split(log, log.times >= as_times([at], "at")[0])
+        moment = as_times([at], "at")[0]
+        if len(log) and not log.times.min() < moment <= log.times.max():
+            raise ValueError(
+                f"at={at!r} is the time {moment}, but the log's run from {log.times.min()} to "
+                f"{log.times.max()}, so one side would be empty. Dates count in seconds"
+            )
+        return _split(log, log.times >= moment)
     return _split(
         log, _latest_of_each(log, log.times, share) if per_user else _latest(log.times, share)
     )
