@@ -138,6 +138,33 @@ size_t best_of_few(const Row<T> row) {
   return best;
 }
 
+// One winner of a row that stays in the L1 cache, and holds at least one vector.
+template <class T>
+size_t best_of_some(const Row<T> row) {
+  constexpr size_t kLanes = Row<T>::kLanes;
+  const size_t last = row.size - kLanes;
+  typename Row<T>::Values best[4];
+  for (auto& each : best) each = Row<T>::kWorst;
+  for (size_t at = 0; at < row.size; at += 4 * kLanes) {
+    for (size_t i = 0; i < 4; ++i) {
+      best[i] = simd::max_skipping_nan(best[i], row.values(std::min(at + i * kLanes, last)));
+    }
+  }
+  const auto highest =
+      xsimd::reduce_max(xsimd::max(xsimd::max(best[0], best[1]), xsimd::max(best[2], best[3])));
+  // All of it is read again, backwards: stopping at the winner would be a mispredicted branch.
+  size_t first = 0;
+  uint64_t found = 1;
+  for (size_t end = row.size, count; end > 0; end -= count) {
+    count = (end - 1) % kWordBits + 1;
+    const uint64_t bits = count == kWordBits ? row.reaching(highest, end - count, kWordBits)
+                                             : row.reaching(highest, end - count, count);
+    first = bits ? end - count : first;
+    found = bits ? bits : found;
+  }
+  return first + std::countr_zero(found);
+}
+
 template <class T>
 class Selection {
   using Key = typename Row<T>::Key;
@@ -149,8 +176,8 @@ class Selection {
   static void run(const Scores& scores, bool largest, std::span<int64_t> best,
                   TopkScratch& scratch) {
     const auto row = Row<T>::from(scores, largest);
-    if (best.size() == 1 && row.size < 32) {
-      best[0] = best_of_few(row);
+    if (best.size() == 1 && row.size <= 1024) {
+      best[0] = row.size < 32 ? best_of_few(row) : best_of_some(row);
       return;
     }
     Selection selection(row, best.size(), scratch);
@@ -236,13 +263,12 @@ class Selection {
     // Memory would be idle from here on. Each step asks for half as much as a mark has read.
     const char* upcoming = static_cast<const char*>(scratch_.next_row);
     const auto look_ahead = [&] {
-      constexpr size_t kBytes = kWordBits * sizeof(T) / 2;
+      constexpr size_t kBytes = kWordBits * sizeof(T);
       if (!upcoming) return;
       for (size_t at = 0; at < kBytes; at += 64) __builtin_prefetch(upcoming + at, 0, 2);
       upcoming += kBytes;
     };
     const auto mark = [&](size_t first, size_t length) {
-      if (length == kWordBits) look_ahead();
       const uint64_t bits = row.reaching(bar, first, length);
       marks[words] = {bits, first};
       words += bits != 0;
