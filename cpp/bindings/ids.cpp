@@ -135,9 +135,11 @@ class IdTable {
   }
 
   // Keeps the table half empty, but for the block of ids that may arrive before the next call.
+  // A small one is kept emptier: while it is in cache, mispredicted collisions are its main cost.
   void reserve(size_t count) {
-    if (2 * count <= slots_.size()) return;
-    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(std::bit_ceil(2 * count)))) {
+    const size_t wanted = std::max(2 * count, std::min<size_t>(8 * count, 1 << 15));
+    if (wanted <= slots_.size()) return;
+    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(std::bit_ceil(wanted)))) {
       if (slot.row != kUnknown) slot_of(slot) = slot;
     }
   }

@@ -87,3 +87,13 @@ def test_a_missing_column_is_named():
         PBM().fit(frame)
     with pytest.raises(ValueError, match="no column 'session'"):
         PBM().fit(frame, query="qid", page="session")
+
+
+def test_items_are_the_same_whether_or_not_their_ids_fit_in_a_key():
+    queries, items, clicks = [7, 7, 9], np.array([[3, 0], [0, 5], [5, 3]]), [[1, 0], [0, 0], [0, 1]]
+    small, large = (PBM().fit(queries, items + shift, clicks) for shift in (0, 2**32))
+    np.testing.assert_array_equal(small.items_ + 2**32, large.items_)
+    expected = large.relevance(7, np.array([3, 5, 1]) + 2**32)
+    for unknown in (1, -2, 3 + 2**32):
+        np.testing.assert_array_equal(small.relevance(7, [3, 5, unknown]), expected)
+    assert large.relevance(7, [3]) == small.relevance(8, [3]) == expected[2]

@@ -1,19 +1,23 @@
 """The (query, item) pairs that a click model has parameters for."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist._arrays import extremes
 from shortlist._files import Arrays
-from shortlist._ids import UNKNOWN, IdMap, Rows
+from shortlist._ids import UNKNOWN, IdMap, Rows, as_ids
 from shortlist.feedback._checks import Integers
 
 _ITEM_BITS = 32
 _ITEM_MASK = (1 << _ITEM_BITS) - 1
 
 
-class Pairs(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Pairs:
     """Distinct pairs, each as its query's row x 2^32 + its item's row.
 
     Without queries, that map is empty and every query's row is 0.
@@ -24,11 +28,15 @@ class Pairs(NamedTuple):
     keys: IdMap
 
     @classmethod
-    def factorize(cls, queries: Any, items: Any) -> tuple["Pairs", Rows]:
+    def factorize(cls, queries: Any, items: NDArray[Any]) -> tuple["Pairs", Rows]:
         """Return the distinct pairs, and the number of each given one. See `find`."""
         query_ids, query_rows = IdMap(np.empty(0, np.int64)), np.zeros((), np.int32)
         if queries is not None:
             query_ids, query_rows = IdMap.factorize(queries, "queries")
+        if _fit_in_keys(items):  # then only the distinct pairs' items need rows
+            by_id, numbers = IdMap.factorize(_keys(query_rows, items), "pairs")
+            item_ids, item_rows = IdMap.factorize(by_id.ids & _ITEM_MASK, "items")
+            return cls(query_ids, item_ids, IdMap(by_id.ids & ~_ITEM_MASK | item_rows)), numbers
         item_ids, item_rows = IdMap.factorize(items, "items")
         keys, numbers = IdMap.factorize(_keys(query_rows, item_rows), "pairs")
         return cls(query_ids, item_ids, keys), numbers
@@ -69,14 +77,23 @@ class Pairs(NamedTuple):
 
     def find(self, queries: Any, items: Any) -> Rows:
         """Return where each pair is, or -1. A query serves the whole of its row of `items`."""
-        keys = _keys(self._query_rows(queries), self.items.rows(items, "items"))
-        return self.keys.rows(keys, "pairs")
+        query_rows, items = self._query_rows(queries), as_ids(items, "items")
+        if _fit_in_keys(items) and self._keys_by_id is not None:
+            return self._keys_by_id.rows(_keys(query_rows, items), "pairs")
+        return self.keys.rows(_keys(query_rows, self.items.rows(items, "items")), "pairs")
 
     def find_all(self, other: "Pairs") -> Rows:
         """Like `find`, but each distinct id is looked up only once."""
         queries = np.atleast_1d(self._query_rows(other.queries.ids if len(other.queries) else None))
         items, keys = self.items.rows(other.items.ids, "items"), other.keys.ids
         return self.keys.rows(_keys(queries[keys >> _ITEM_BITS], items[keys & _ITEM_MASK]), "pairs")
+
+    @cached_property
+    def _keys_by_id(self) -> IdMap | None:
+        """The keys with each item's id in place of its row, which saves looking that up."""
+        if not _fit_in_keys(self.items.ids):
+            return None
+        return IdMap(self.keys.ids & ~_ITEM_MASK | self.item_ids())
 
     def _query_rows(self, queries: Any) -> Rows:
         if (queries is None) != (len(self.queries) == 0):
@@ -85,7 +102,14 @@ class Pairs(NamedTuple):
         return np.zeros((), np.int32) if queries is None else self.queries.rows(queries, "queries")
 
 
-def _keys(queries: Rows, items: Rows) -> Integers:
+def _fit_in_keys(items: NDArray[Any]) -> bool:
+    if items.dtype.kind != "i":
+        return False
+    low, high = extremes(items)
+    return low >= 0 and high <= _ITEM_MASK
+
+
+def _keys(queries: Rows, items: NDArray[Any]) -> Integers:
     """A key is negative if either id is unknown."""
     if queries.shape != items.shape[: queries.ndim]:
         raise ValueError(f"queries has shape {queries.shape}, but items has {items.shape}")
