@@ -18,6 +18,8 @@ using simd::kLanes;
 // A tile's sums fill most of the registers.
 constexpr size_t kTileRows = 6;
 constexpr size_t kUnpackedRows = 4;
+// A long sum is taken in stretches, which bounds its error by the length of one.
+constexpr size_t kStretch = 384;
 constexpr size_t kPanelVectors = simd::kRegisters / 8;
 constexpr size_t kPanelPlanes = kPanelVectors * kLanes;
 
@@ -196,20 +198,32 @@ void hash_packed(const Hyperplanes& planes, size_t first, const Tile& tile, Code
     }
   }
   const auto rows = tile.pointers<kTileRows>(dim);
-  Floats sums[kTileRows][kVectors];
-  for (size_t r = 0; r < kTileRows; ++r) {
-    for (size_t v = 0; v < kVectors; ++v) sums[r][v] = Floats(0);
-  }
+  Floats totals[kTileRows][kVectors];
   const float* panel = planes.panels + first * round_up(dim, kLanes);
-  for (size_t at = 0; at < dim; ++at, panel += kPanelPlanes) {
-    prefetch(tile.rows, (dim + at) * kTileRows);
-    Floats normals[kVectors];
-    for (size_t v = 0; v < kVectors; ++v) normals[v] = simd::load(panel + v * kLanes);
+  size_t at = 0;
+  do {
+    Floats sums[kTileRows][kVectors];
     for (size_t r = 0; r < kTileRows; ++r) {
-      const Floats value(rows[r][at]);
-      for (size_t v = 0; v < kVectors; ++v) sums[r][v] = xsimd::fma(value, normals[v], sums[r][v]);
+      for (size_t v = 0; v < kVectors; ++v) sums[r][v] = Floats(0);
     }
-  }
+    for (const size_t end = std::min(dim, at + kStretch); at < end; ++at, panel += kPanelPlanes) {
+      prefetch(tile.rows, (dim + at) * kTileRows);
+      Floats normals[kVectors];
+      for (size_t v = 0; v < kVectors; ++v) normals[v] = simd::load(panel + v * kLanes);
+      for (size_t r = 0; r < kTileRows; ++r) {
+        const Floats value(rows[r][at]);
+        for (size_t v = 0; v < kVectors; ++v)
+          sums[r][v] = xsimd::fma(value, normals[v], sums[r][v]);
+      }
+    }
+#pragma GCC unroll 6
+    for (size_t r = 0; r < kTileRows; ++r) {
+#pragma GCC unroll 4
+      for (size_t v = 0; v < kVectors; ++v) {
+        totals[r][v] = at > kStretch ? totals[r][v] + sums[r][v] : sums[r][v];
+      }
+    }
+  } while (at < dim);
   Signs signs[kTileRows]{};
 #pragma GCC unroll 4
   for (size_t v = 0; v < kVectors; ++v) {
@@ -217,7 +231,7 @@ void hash_packed(const Hyperplanes& planes, size_t first, const Tile& tile, Code
     const Floats lengths = simd::load(planes.lengths + first + v * kLanes);
 #pragma GCC unroll 6
     for (size_t r = 0; r < kTileRows; ++r) {
-      signs[r].add(v * kLanes, sums[r][v] + bias, lengths * tile.errors[r]);
+      signs[r].add(v * kLanes, totals[r][v] + bias, lengths * tile.errors[r]);
     }
   }
   writer.write(tile, first, count, signs);
@@ -261,7 +275,8 @@ bool hash_rows(const Hyperplanes& planes, const float* rows, size_t count, uint8
                          : count == 1  ? hash_unpacked<1>
                          : count == 2  ? hash_unpacked<2>
                                        : hash_unpacked<kUnpackedRows>;
-  const float error = relative_error(planes.panels ? dim : dim / kLanes);
+  const float error =
+      relative_error(planes.panels ? std::min(dim, kStretch) + dim / kStretch : dim / kLanes);
   CodeWriter writer(planes);
   for (size_t begin = 0; begin < count; begin += kHashBlockRows) {
     const size_t end = std::min(count, begin + kHashBlockRows);

@@ -260,14 +260,6 @@ class Selection {
     Marks* const marks = scratch_.marks.room_for<Marks>(row.size / kWordBits + 1);
     size_t words = 0, count = 0;
     Value bar = Row<T>::to_value(bar_);
-    // Memory would be idle from here on. Each step asks for half as much as a mark has read.
-    const char* upcoming = static_cast<const char*>(scratch_.next_row);
-    const auto look_ahead = [&] {
-      constexpr size_t kBytes = kWordBits * sizeof(T);
-      if (!upcoming) return;
-      for (size_t at = 0; at < kBytes; at += 64) __builtin_prefetch(upcoming + at, 0, 2);
-      upcoming += kBytes;
-    };
     const auto mark = [&](size_t first, size_t length) {
       const uint64_t bits = row.reaching(bar, first, length);
       marks[words] = {bits, first};
@@ -296,8 +288,15 @@ class Selection {
     make_room(count);
     count_ = count;
     Key* positions = found_.positions;
+    // Memory would be idle from here on.
+    constexpr size_t kWordBytes = kWordBits * sizeof(T);
+    const char* upcoming =
+        words * kWordBits <= row.size ? static_cast<const char*>(scratch_.next_row) : nullptr;
     for (const auto [bits, first] : std::span(marks, words)) {
-      look_ahead();
+      if (upcoming) {
+        for (size_t i = 0; i < kWordBytes; i += 64) __builtin_prefetch(upcoming + i, 0, 2);
+        upcoming += kWordBytes;
+      }
       simd::store_set_bits(positions, bits, static_cast<Key>(first));
       positions += std::popcount(bits);
     }

@@ -30,9 +30,10 @@ def test_any_finite_floats_match_the_oracle(simd_level, data, rows, dim, bits):
     check_outside_band(inputs, band=dim * 2.0**-52)
 
 
-@pytest.mark.parametrize("rows", [1, 2, 3, 7])
+@pytest.mark.parametrize("rows", [1, 2, 3, 7, 33])
 def test_every_size_around_the_vector_widths(simd_level, rows):
     sizes = [(dim, 19) for dim in range(1, 68)] + [(21, bits) for bits in range(1, 132)]
+    sizes += [(dim, 70) for dim in (384, 385, 1000)]
     for dim, bits in sizes:
         vectors, planes, bias = gaussian(rows, dim, bits)
         for inputs in ((vectors, planes, bias), (vectors, planes)):
@@ -45,10 +46,11 @@ def test_every_number_of_rows_around_the_tiles(simd_level):
         assert np.array_equal(sl.hyperplane_hash(*inputs), oracle(*inputs)), rows
 
 
+@pytest.mark.parametrize("dim", [200, 384, 385, 1000])
 @pytest.mark.parametrize("scale", [1, 1e-25, 1e25])
-def test_vectors_that_nearly_lie_on_the_planes(simd_level, scale):
+def test_vectors_that_nearly_lie_on_the_planes(simd_level, scale, dim):
     """Here float32 sums get about half of the signs wrong."""
-    (direction,), planes, lengths = gaussian(1, 200, 40, np.float64)
+    (direction,), planes, lengths = gaussian(1, dim, 40, np.float64)
     planes -= margins(direction, planes)[0][:, None] * direction / np.sum(direction**2)
     vectors = lengths[:, None] * direction
     vectors, planes = (np.float32(scale * array) for array in (vectors, planes))
