@@ -20,6 +20,7 @@ from shortlist.ranking._tree_text import checked_trees
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+_STEPS_WORTH_THREADS = 20_000  # rows x trees
 _TREE_PARAMETERS = (
     "learning_rate",
     "num_leaves",
@@ -294,7 +295,9 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         )
 
     def _predict(self, features: Any) -> NDArray[np.float64]:
-        return self.booster_.predict(features, raw_score=True, num_threads=self._thread_count())
+        is_brief = features.shape[0] * self.booster_.num_trees() < _STEPS_WORTH_THREADS
+        threads = 1 if is_brief else self._thread_count()
+        return self.booster_.predict(features, raw_score=True, num_threads=threads)
 
     def _arrays(self) -> _files.Arrays:
         trees = np.frombuffer(self.booster_.model_to_string().encode(), np.uint8)
