@@ -142,7 +142,7 @@ class IPSPolicy(Policy):
     kl_penalty : float
         What a unit of KL divergence from the logging policy costs, in reward.
     clip : float or None
-        The largest importance weight.
+        The largest importance weight. A low one keeps a few lucky pages from deciding the fit.
     l2 : float
         The penalty on moving the weights of standardised features, for rewards of unit spread.
     iterations : int
@@ -154,8 +154,8 @@ class IPSPolicy(Policy):
         *,
         variance_penalty: float = 1.0,
         kl_penalty: float = 0.0,
-        clip: float | None = 100.0,
-        l2: float = 3e-2,
+        clip: float | None = 5.0,
+        l2: float = 1e-2,
         iterations: int = 100,
     ) -> None:
         super().__init__(
