@@ -144,7 +144,8 @@ void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& r
   float probes_before = kInfinity;
   for (size_t rung = 0; rung < kMostRungs; ++rung) {
     const auto [measured, probes, bytes] = attempt(contents, level, effort, rung, records, threads);
-    recall = std::max(1 - allowance * (1 - measured), 0.0);
+    // A rung that is far too dear is credited with nothing, and so is never chosen.
+    if (bytes <= 2 * most_bytes) recall = std::max(1 - allowance * (1 - measured), 0.0);
     // Where more effort has found less, the rungs below cannot be relied on for more than this one.
     for (size_t i = rungs.size() - rung; i < rungs.size(); ++i)
       rungs[i].recall = std::min<float>(rungs[i].recall, recall);
