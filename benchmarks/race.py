@@ -3,14 +3,15 @@
     ./dev setup race && .venv/bin/python benchmarks/race.py glove-100-angular.hdf5 --plot race.png
 
 Searches run on one thread. Each contender sweeps its own settings, and its speed at a recall is
-read off its frontier. A peer's sweep stops once it is too slow to be the best at any recall.
+read off its frontier. A peer's sweep stops once it is too slow to be the best at any recall, and a
+setting at under half the speed of an earlier peer is timed only once.
 """
 
 import argparse
 import json
 from pathlib import Path
 
-from index_cases import read_set, timed
+from index_cases import microseconds_each, read_set, timed
 from race_peers import CONTENDERS
 
 from shortlist import _native, bench
@@ -19,14 +20,22 @@ MODES = ("single", "batch")
 LOWEST_TIMED = 0.7
 
 
-def measure(workload, sweeps, until, slowest):
-    points = []
+def rough_point(setting, recall, batch_speed, queries):
+    single = microseconds_each(setting.single or setting.batch, queries[: len(queries) // 10], 1)
+    return bench.Point(setting.label, recall, 1e6 / single, batch_speed)
+
+
+def measure(workload, sweeps, until, leader=lambda recall: 0):
+    """`leader` gives the best speed at a recall among the peers so far, one query a call."""
+    points, slowest = [], leader(until) / 1.2
     for sweep in sweeps:
         recall_before, speed_before = 0, 0
         for setting in sweep:
             seconds, found = timed(lambda setting=setting: setting.batch(workload.queries))
             recall, speed = workload.recall(found), len(workload.queries) / seconds
-            if recall >= LOWEST_TIMED:
+            if recall >= LOWEST_TIMED and speed < leader(recall) / 2:
+                points.append(rough_point(setting, recall, speed, workload.queries))
+            elif recall >= LOWEST_TIMED:
                 points.append(workload.measure(setting))
                 speed = points[-1].batch
             stalled = (
@@ -91,12 +100,14 @@ def main():
         hashed = name.endswith("lsh")
         for k in ks[:1] if hashed else ks:
             until = 0.95 if hashed else recalls[k][-1]
-            slowest = 0 if hashed else best_peer(curves[k], until, "single")[0] / 1.2
-            curves[k][name] = measure(workloads[k], sweeps(k), until, slowest)
+            rivals = {} if hashed or name == "shortlist" else curves[k]
+            curves[k][name] = measure(
+                workloads[k], sweeps(k), until, lambda at, c=rivals: best_peer(c, at, "single")[0]
+            )
         if name == "shortlist" and arguments.simd:
             k, widest = ks[0], _native.simd_level()
             _native.limit_simd_level(arguments.simd)
-            curves[k][f"shortlist-{arguments.simd}"] = measure(workloads[k], sweeps(k), 0.99, 0)
+            curves[k][f"shortlist-{arguments.simd}"] = measure(workloads[k], sweeps(k), 0.99)
             _native.limit_simd_level(widest)
         del sweeps
 
