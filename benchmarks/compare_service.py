@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from footprint import peak_of, resident
 from index_cases import (
     best_seconds,
     built,
@@ -104,18 +105,12 @@ def filters(file, cache):
             )
 
 
-def resident(field):
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
-
-
 def measure_memory(file, kind, options):
     rows, queries, metric = read_set(file)
     built(kind, rows[:3000], metric, **options)  # loads the libraries and their buffers
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = resident("VmRSS")
-    index = built(kind, rows, metric, **options)
-    final, peak = resident("VmRSS") - before, resident("VmHWM") - before
+    before = resident()
+    index, peak = peak_of(lambda: built(kind, rows, metric, **options))
+    final = resident() - before
     text = f"  {kind.__name__} {options or ''}: {final / rows.nbytes:.2f}x"
     text += f", peak {peak / final:.2f}x that"
     if options:

@@ -59,7 +59,9 @@ def measure(work, once):
 @pytest.fixture(params=["small", "usual", "tenfold"])
 def size(request):
     """`size(small, usual)` is whichever of those, or ten times the usual, this run is for."""
-    return lambda small, usual: dict(small=small, usual=usual, tenfold=10 * usual)[request.param]
+    if request.param == "small":
+        return lambda small, usual: small
+    return lambda small, usual: usual * (10 if request.param == "tenfold" else 1)
 
 
 @pytest.fixture(scope="module")

@@ -10,11 +10,11 @@ def _status(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
-def resident():
+def resident(field="VmRSS"):
     """Return the bytes in use, once what is free has gone back to the system."""
     gc.collect(0)
     ctypes.CDLL(None).malloc_trim(0)
-    return _status("VmRSS")
+    return _status(field)
 
 
 def peak_of(work):

@@ -60,7 +60,7 @@ class Index(BaseIndex):
 
 
 class ExactIndex(BaseIndex):
-    """Brute force: every search is exact, whatever `recall` or `probes` it is given.
+    """Every search is exact, whatever `recall` or `probes` it is given.
 
     Parameters
     ----------
