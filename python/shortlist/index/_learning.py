@@ -13,6 +13,7 @@ _BITS_STEP = 64
 _MOST_BITS = 1024
 _MOST_DECOMPOSED = 512
 _FULL_SAMPLE = 4096
+_ROWS_AT_ONCE = 512
 
 
 class Learner:
@@ -53,7 +54,7 @@ def _leading_directions(
     """Return the bits of a sketch, and at most so many directions as columns."""
     # Among few rows, many planes would take a query as long as the rows themselves.
     most = _MOST_BITS if len(rows) >= _FULL_SAMPLE else len(rows) // 8
-    total, width = float(np.vdot(rows, rows)), 4 * _BITS_STEP
+    total, width = float(np.vdot(rows, rows)), 5 * _BITS_STEP
     while True:
         energies, directions = _principal_directions(rows, width, random)
         bits = _sketch_bits(energies, total, most)
@@ -88,8 +89,16 @@ def _principal_directions(
     if rows.shape[1] <= max(width, _MOST_DECOMPOSED):
         energies, directions = np.linalg.eigh(rows.T @ rows)
         return energies[::-1], directions[:, ::-1]
+
+    def mixed(columns: NDArray[np.float32]) -> NDArray[np.float32]:
+        result = np.zeros_like(columns)
+        for part in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
+            result += part.T @ (part @ columns)
+        return result
+
     # A full decomposition is cubic in the dimension. Random mixtures of the rows span the top.
-    mixtures = rows.T @ (rows @ random.standard_normal((rows.shape[1], width), np.float32))
-    basis = np.linalg.qr(mixtures)[0]
-    energies, directions = _principal_directions(rows @ basis, width, random)
-    return energies, basis @ directions
+    basis = random.standard_normal((rows.shape[1], width), np.float32)
+    for _ in range(2 if len(rows) >= _FULL_SAMPLE else 1):
+        basis = np.linalg.qr(mixed(basis))[0]
+    energies, directions = np.linalg.eigh(basis.T @ mixed(basis))
+    return energies[::-1], basis @ directions[:, ::-1]
