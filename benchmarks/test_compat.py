@@ -138,7 +138,7 @@ CALLS = {
     "flat: add singly": add_singly,
     "flat: knn": lambda s: s.lib.knn(s.queries, s.rows, K),
     "flat: normalize_L2": lambda s: s.lib.normalize_L2(s.rows.copy()),
-    "flat: merge_from": lambda s: s.lib.IndexFlatL2(50).merge_from(
+    "flat: merge_from": lambda s: s.lib.index_factory(50, "Flat").merge_from(
         build_faiss(s.lib, s.rows, "Flat")
     ),
     "idmap: selector": selecting,

@@ -23,7 +23,8 @@ def for_nprobe(nprobe: int, nlist: int, rows: int) -> Effort:
     """A longer list stands for more buckets. Probing every list is exact."""
     if nprobe >= nlist:
         return 1.0, None
-    return None, 6 + math.ceil(nprobe * (min(rows, _LARGE) / nlist) ** 0.75 / 8)
+    each = (min(rows, _LARGE) / nlist) ** 0.75 / 8
+    return None, 1 + int((6 + nprobe * each) * min(rows / _LARGE, 1) ** 0.125)
 
 
 @lru_cache(maxsize=1024)
