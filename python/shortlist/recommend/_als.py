@@ -30,7 +30,8 @@ class ALS(FactorModel, kind="recommend.ALS"):
     alpha : float, optional
         By default such that the mean confidence is about ``1.5 / sqrt(density)``.
     regularization : float, optional
-        By default it grows with the confidence, and with the interactions for each user and item.
+        By default a quarter of the mean confidence, times the sum of the square roots of the items
+        per user and of the users per item.
     steps : int
         Steps of conjugate gradients for each user and item in an epoch.
     patience : int

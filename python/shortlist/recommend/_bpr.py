@@ -40,14 +40,15 @@ class BPR(FactorModel, kind="recommend.BPR"):
         at a level that halves after each check that brings no improvement. No step moves its own
         pair of scores apart by more than about 4, which keeps training stable.
     regularization : float, optional
-        The L2 penalty in each step. By default from 0.005 for uniform negatives to 0.04 for the
-        best of 32, whose gradients are larger.
+        The L2 penalty in each step. By default ``0.005 + 0.007 * log2(candidates)``, since harder
+        negatives have larger gradients; 0.012 for negatives by popularity.
     negatives : {"adaptive", "uniform", "popularity"}
         The best-scored of `candidates` uniform draws; one uniform draw; or one draw in proportion
         to popularity. The last learns scores relative to popularity, so serving adds its logarithm.
     candidates : int, optional
-        For adaptive negatives; at most 256. By default 32, or fewer if a typical user has seen
-        much of the catalogue: there the best of many would be the very items to recommend.
+        For adaptive negatives; at most 256. By default a quarter of the items over those of the
+        mean user, from 1 to 32: in a small catalogue, the best of many would be the very items to
+        recommend.
     patience : int
         With validation data, stop after so many checks without improvement, 3 epochs apart.
     index, recall, seed, threads

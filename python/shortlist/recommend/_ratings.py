@@ -198,8 +198,8 @@ class MatrixFactorization(RatingModel, kind="recommend.MatrixFactorization"):
         With the two biases, the default fills two cache lines.
     epochs : int
     regularization : float, optional
-        The penalty on the squared factors. By default it follows the training error, so that it
-        suits any scale of ratings and any level of noise.
+        The penalty on the squared factors. By default 0.72 of the top singular value that random
+        errors of the current size would have, so that it suits any scale and any level of noise.
     weighted : bool
         Multiply each user's and item's penalty by its number of ratings, as a stochastic gradient
         step on each rating would.
