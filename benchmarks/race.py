@@ -9,6 +9,7 @@ setting at under half the speed of an earlier peer is timed only once.
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 from index_cases import microseconds_each, read_set, timed
@@ -18,6 +19,7 @@ from shortlist import _native, bench
 
 MODES = ("single", "batch")
 LOWEST_TIMED = 0.7
+MOST_RATIO = 12  # a peer that is slower than this at the highest recall gets no figure there
 
 
 def rough_point(setting, recall, batch_speed, queries):
@@ -25,9 +27,9 @@ def rough_point(setting, recall, batch_speed, queries):
     return bench.Point(setting.label, recall, 1e6 / single, batch_speed)
 
 
-def measure(workload, sweeps, until, leader=lambda recall: 0):
+def measure(workload, sweeps, until, leader=lambda recall: 0, slowest=0):
     """`leader` gives the best speed at a recall among the peers so far, one query a call."""
-    points, slowest = [], leader(until) / 1.2
+    points, slowest = [], max(slowest, leader(until) / 1.2)
     for sweep in sweeps:
         recall_before, speed_before = 0, 0
         for setting in sweep:
@@ -47,13 +49,14 @@ def measure(workload, sweeps, until, leader=lambda recall: 0):
     return points
 
 
-def best_peer(curves, recall, mode):
+def best_speed(curves, recall, mode="single"):
+    """Among the peers."""
     speeds = [
-        (bench.speed_at(points, recall, mode) or 0, name)
+        bench.speed_at(points, recall, mode) or 0
         for name, points in curves.items()
         if not name.startswith("shortlist") and name != "faiss-lsh"
     ]
-    return max(speeds, default=(0, ""))
+    return max(speeds, default=0)
 
 
 def report(k, curves, recalls):
@@ -63,10 +66,7 @@ def report(k, curves, recalls):
         cells = []
         for mode in MODES:
             for recall in recalls:
-                speed, best = (
-                    bench.speed_at(points, recall, mode),
-                    best_peer(curves, recall, mode)[0],
-                )
+                speed, best = bench.speed_at(points, recall, mode), best_speed(curves, recall, mode)
                 ratio = f" ({speed / best:.2f}x)" if speed and best and "shortlist" in name else ""
                 cells.append(f"{speed:,.0f}{ratio} |" if speed else "|")
         print(f"| {name} |", *cells, flush=True)
@@ -101,8 +101,12 @@ def main():
         for k in ks[:1] if hashed else ks:
             until = 0.95 if hashed else recalls[k][-1]
             rivals = {} if hashed or name == "shortlist" else curves[k]
+            ours = (
+                bench.speed_at(rivals["shortlist"], until, "single") if "shortlist" in rivals else 0
+            )
+            leader = partial(best_speed, rivals)
             curves[k][name] = measure(
-                workloads[k], sweeps(k), until, lambda at, c=rivals: best_peer(c, at, "single")[0]
+                workloads[k], sweeps(k), until, leader, (ours or 0) / MOST_RATIO
             )
         if name == "shortlist" and arguments.simd:
             k, widest = ks[0], _native.simd_level()
