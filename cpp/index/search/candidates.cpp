@@ -19,6 +19,23 @@ float cost_limit(const Rows& rows, const Query& query, float radius) {
   return 2 * half;
 }
 
+// Sorts at least the first `wanted`. A few are placed by counting, which has no branch to mistake.
+void sort_by_id(std::span<int64_t> positions, size_t wanted, auto id_of) {
+  constexpr size_t kMostCounted = 64;
+  const size_t count = positions.size();
+  if (count > kMostCounted) {
+    const auto middle = positions.begin() + std::min(wanted, count);
+    return std::ranges::partial_sort(positions, middle, {}, id_of), void();
+  }
+  int64_t ids[kMostCounted], unsorted[kMostCounted];
+  for (size_t i = 0; i < count; ++i) ids[i] = id_of(unsorted[i] = positions[i]);
+  for (size_t i = 0; i < count; ++i) {
+    size_t lower = 0;
+    for (size_t j = 0; j < count; ++j) lower += ids[j] < ids[i];
+    positions[lower] = unsorted[i];
+  }
+}
+
 size_t keep_if(Bounds rows, size_t count, auto wanted) {
   size_t kept = 0;
   for (size_t i = 0; i < count; ++i) {
@@ -36,7 +53,7 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
     std::fill_n(out, slots.size(), rows.metric() == Metric::cosine);
     return;
   }
-  constexpr size_t kBatch = 128;
+  constexpr size_t kBatch = 256;
   const size_t decoded_size = rows.small() ? rows.dim() : 0;
   float* const decoded = decoded_.room_for(std::min(kBatch, slots.size()) * decoded_size);
   for (size_t first = 0; first < slots.size(); first += kBatch) {
@@ -81,8 +98,8 @@ std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, G
   for (size_t first = 0, end; first < kept; first = end) {
     for (end = first + 1; end < sorted && distances[order[end]] == distances[order[first]];) ++end;
     if (end - first == 1) continue;
-    std::ranges::partial_sort(order + first, order + std::min(end, kept), order + end, {},
-                              [&](int64_t position) { return rows.id(slots[position]); });
+    sort_by_id({order + first, end - first}, kept - first,
+               [&](int64_t position) { return rows.id(slots[position]); });
   }
   return {order, kept};
 }
