@@ -37,6 +37,7 @@ __all__: list[str] = [
     "bpr_fold_in",
     "bpr_triples_epoch",
     "checksum",
+    "cluster_paths",
     "counting_bandit",
     "cover",
     "evaluate",
@@ -486,6 +487,13 @@ def bpr_triples_epoch(
     epoch: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
 def checksum(data: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8]) -> int: ...
+def cluster_paths(
+    vectors: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    levels: typing.SupportsInt | typing.SupportsIndex,
+    branches: typing.SupportsInt | typing.SupportsIndex,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex | None,
+) -> numpy.typing.NDArray[numpy.int64]: ...
 def counting_bandit(
     items: typing.SupportsInt | typing.SupportsIndex,
     bias: collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex],
