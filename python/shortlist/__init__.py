@@ -53,6 +53,7 @@ _SUBPACKAGES: set[str] = {
     "io",
     "metrics",
     "minhash",
+    "nn",
     "ranking",
     "recommend",
     "sharding",
