@@ -55,8 +55,9 @@ def numpy_queries(qid=None, group=None):
 def lightgbm_step(labels, scores, group):
     """Return LightGBM's gradient step: a round of boosting with no feature to grow a tree on."""
     labels, scores = labels.copy(), scores.copy()
-    data = lightgbm.Dataset(np.zeros((len(labels), 1)), labels, group=group, init_score=scores)
     settings = {"objective": "lambdarank", "metric": "None", "num_threads": 1, "verbose": -1}
+    rows = np.zeros((len(labels), 1))
+    data = lightgbm.Dataset(rows, labels, group=group, init_score=scores, params=settings)
     return lightgbm.Booster(settings, data).update
 
 

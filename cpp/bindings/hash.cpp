@@ -1,6 +1,6 @@
 #include "batch/hash.hpp"
 
-#include "bindings/common.hpp"
+#include "bindings/arrays.hpp"
 
 namespace shortlist::bindings {
 namespace {
@@ -33,8 +33,8 @@ std::optional<Array<uint8_t>> hash(py::handle given_vectors, py::handle given_pl
                            static_cast<size_t>(normals->shape(0)),
                            static_cast<size_t>(normals->shape(1))};
   const size_t rows = batch ? vectors->shape(0) : 1;
-  auto codes =
-      batch ? Array<uint8_t>({rows, planes.code_bytes()}) : Array<uint8_t>(planes.code_bytes());
+  auto codes = batch ? new_array_of<uint8_t>(rows, planes.code_bytes())
+                     : new_array_of<uint8_t>(planes.code_bytes());
   uint8_t* const bytes = codes.mutable_data();
   bool finite;
   {

@@ -1,5 +1,5 @@
 // Metrics and ranking losses. Python has checked the values; sizes are checked again here.
-#include "bindings/common.hpp"
+#include "bindings/arrays.hpp"
 #include "kernels/ranking/pointwise.hpp"
 #include "rank/matching.hpp"
 #include "rank/objectives.hpp"
@@ -64,7 +64,7 @@ const float* optional_data(const std::optional<Array<float>>& array, size_t size
 
 // Runs solve(Derivatives) without the GIL. Returns a (2, rows) array, and the losses or None.
 Solution differentiate(size_t rows, std::optional<size_t> losses, const auto& solve) {
-  Array<float> derivatives({size_t{2}, rows});
+  auto derivatives = new_array_of<float>(2, rows);
   std::optional<Array<double>> values;
   if (losses) values.emplace(*losses);
   const Derivatives out{derivatives.mutable_data(), derivatives.mutable_data() + rows,
@@ -87,7 +87,7 @@ Array<double> evaluate_all(const py::array& labels, const Offsets& offsets,
   std::optional<Labelled> judged;
   if (judgments) judged = labelled(judgments->first, judgments->second);
   require(!judged || judged->queries.count() == ranked.queries.count());
-  Array<double> values({measures.size(), ranked.queries.count()});
+  auto values = new_array_of<double>(measures.size(), ranked.queries.count());
   double* const out = values.mutable_data();
   {
     Release released;
@@ -147,7 +147,7 @@ void sort_labels(Array<double> labels, const Offsets& offsets, const py::array& 
 Array<float> utilities_of(const py::array& labels, const Offsets& offsets, Measure measure,
                           const Conventions& conventions, Threads threads) {
   const Labelled rows = labelled(labels, offsets);
-  Array<float> result(labels.size());
+  auto result = new_array_of<float>(labels.size());
   float* const out = result.mutable_data();
   {
     Release released;

@@ -1,17 +1,20 @@
 #include "batch/topk.hpp"
 
+#include <algorithm>
 #include <utility>
-#include <vector>
 
-#include "bindings/common.hpp"
+#include "bindings/arrays.hpp"
 
 namespace shortlist::bindings {
 namespace {
 
+constexpr py::ssize_t kMostAxes = 64;  // NumPy's own limit
+
 std::optional<Scores> readable_scores(const py::array& array) {
   const py::dtype type = array.dtype();
   const size_t width = type.itemsize(), size = array.size();
-  if (array.ndim() == 0 || type.byteorder() == '>' || width > 8) return {};
+  if (array.ndim() == 0 || array.ndim() > kMostAxes || type.byteorder() == '>' || width > 8)
+    return {};
   if (width < 8 && static_cast<size_t>(array.shape(array.ndim() - 1)) > kLongestNarrowRow)
     return {};
   const char kind = type.kind();
@@ -32,9 +35,10 @@ std::optional<Array<int64_t>> select_top(py::handle values, py::handle count, bo
   const long long k = PyLong_AsLongLongAndOverflow(count.ptr(), &overflow);
   if (!scores || k < 0 || k > array.shape(array.ndim() - 1)) return {};
 
-  std::vector<py::ssize_t> shape(array.shape(), array.shape() + array.ndim());
-  const size_t length = std::exchange(shape.back(), k);
-  Array<int64_t> best(std::move(shape));
+  py::ssize_t shape[kMostAxes];
+  py::ssize_t* const end = std::copy_n(array.shape(), array.ndim(), shape);
+  const size_t length = std::exchange(end[-1], k);
+  auto best = new_array<int64_t>(shape, array.ndim());
   int64_t* const positions = best.mutable_data();
   {
     Release released;

@@ -261,10 +261,8 @@ class Selection {
     size_t words = 0, count = 0;
     Value bar = Row<T>::to_value(bar_);
     const auto mark = [&](size_t first, size_t length) {
-      const uint64_t bits = row.reaching(bar, first, length);
-      marks[words] = {bits, first};
-      words += bits != 0;
-      count += std::popcount(bits);
+      marks[words] = {row.reaching(bar, first, length), first};
+      count += std::popcount(marks[words++].bits);
       // From here on, a score that only ties with the bar loses.
       if (count >= k_ && bar_ < Sort::kHighest) [[unlikely]] {
         bar = Row<T>::to_value(bar_ + 1);
@@ -288,14 +286,16 @@ class Selection {
     make_room(count);
     count_ = count;
     Key* positions = found_.positions;
-    // Memory would be idle from here on.
-    constexpr size_t kWordBytes = kWordBits * sizeof(T);
-    const char* upcoming =
-        words * kWordBits <= row.size ? static_cast<const char*>(scratch_.next_row) : nullptr;
+    // Memory would be idle from here on, so each word asks for as many scores of the next row.
+    const T* const next_row = static_cast<const T*>(scratch_.next_row);
+    const size_t wanted = next_row ? row.size / kWordBits * kWordBits : 0;
+    size_t asked = 0;
     for (const auto [bits, first] : std::span(marks, words)) {
-      if (upcoming) {
-        for (size_t i = 0; i < kWordBytes; i += 64) __builtin_prefetch(upcoming + i, 0, 2);
-        upcoming += kWordBytes;
+      if (asked < wanted) {
+        for (size_t i = 0; i < kWordBits; i += 64 / sizeof(T)) {
+          __builtin_prefetch(next_row + asked + i, 0, 2);
+        }
+        asked += kWordBits;
       }
       simd::store_set_bits(positions, bits, static_cast<Key>(first));
       positions += std::popcount(bits);

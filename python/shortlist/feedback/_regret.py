@@ -94,6 +94,12 @@ def plot_regret(regrets: Mapping[str, ArrayLike], *, ax: Any = None) -> Any:
 
     A line is the mean of the runs, in a band that holds the middle 80% of them. Rounds are on a
     logarithmic axis, so regret that grows like log T is straight. Needs the ``plot`` extra.
+
+    Parameters
+    ----------
+    regrets : dict of str to array (runs, rounds)
+    ax : Axes, optional
+        By default, those of a new figure.
     """
     curves = {name: as_finite(regret, f"regrets[{name!r}]", 2) for name, regret in regrets.items()}
     if ax is None:

@@ -58,6 +58,10 @@ def make_objective(
         ``squared`` or ``log`` (`Regression`), ``gumbel`` or ``gaussian`` (`SmoothedMetric`).
     labels, qid, group, **options
         Passed to that class.
+
+    Returns
+    -------
+    Objective
     """
     check_options(objective, options)
     return OBJECTIVES[objective](labels, qid, group, **options)

@@ -71,7 +71,7 @@ class Ranker(sklearn_base.BaseEstimator, ABC):  # type: ignore[misc, name-define
     threads: int | None
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """Return a score for each row. Within a query, higher ranks first."""
+        """Return a score for each row of `X`, given as to `fit`. Higher ranks first."""
         if self._takes_as_it_is(X):  # scikit-learn's checks take longer than scoring a shortlist
             features = X
         else:
