@@ -13,7 +13,8 @@ The Plackett-Luce likelihood is that of ListMLE, and every selection is `topk`'s
 from shortlist.feedback._bandit import Bandit
 from shortlist.feedback._best import Coverage, max_coverage
 from shortlist.feedback._chain_models import DBN, CascadeModel
-from shortlist.feedback._click_model import ClickModel, Labels
+from shortlist.feedback._click_model import ClickModel
+from shortlist.feedback._counts import Labels
 from shortlist.feedback._distributions import Mallows, PlackettLuce, RankingDistribution, Thurstone
 from shortlist.feedback._examination_models import PBM, UBM, DocumentModel
 from shortlist.feedback._log import ClickLog

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from shortlist import _native
 from shortlist.feedback._best import best_by_sorting, best_chain
 from shortlist.feedback._checks import Floats, Integers, as_probabilities, require_shape
-from shortlist.feedback._click_model import ClickModel, Parameters, counted_rates, with_average
+from shortlist.feedback._click_model import ClickModel, Parameters
+from shortlist.feedback._counts import counted_rates, with_average
 from shortlist.feedback._log import ClickLog
 
 

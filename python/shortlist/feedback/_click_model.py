@@ -3,14 +3,14 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
 from shortlist._arrays import as_count, as_real, extremes, require_ndim
-from shortlist._ids import Rows, as_ids
+from shortlist._ids import Rows
 from shortlist._runtime import progress_bar
 from shortlist.feedback._best import best_by_enumeration
 from shortlist.feedback._checks import (
@@ -23,6 +23,7 @@ from shortlist.feedback._checks import (
     native_seed,
     require_shape,
 )
+from shortlist.feedback._counts import Labels, make_labels
 from shortlist.feedback._log import ClickLog, Impressions, Log, as_log
 from shortlist.feedback._pairs import Pairs
 from shortlist.metrics._evaluation import mean_of
@@ -34,22 +35,6 @@ Parameters = dict[str, Floats]
 LEAST_LIKELIHOOD = 1e-6
 # These have an entry for each known pair, and a last one for all other pairs.
 _BY_PAIR = ("attractiveness", "satisfaction")
-
-
-class Labels(NamedTuple):
-    """A label for each distinct pair of a log, or for each candidate.
-
-    Attributes
-    ----------
-    queries, items : arrays of ids
-        `queries` is None if the log has none.
-    labels, weights : arrays
-    """
-
-    queries: NDArray[Any] | None
-    items: NDArray[Any]
-    labels: Floats
-    weights: Floats
 
 
 class ClickModel(ABC):
@@ -194,23 +179,7 @@ class ClickModel(ABC):
         """
         caution = as_real(caution, "caution")
         log = self._read(ClickLog, queries, items, clicks, columns)
-        clicked, examined = _totals(log, self._propensities(log))
-        if not clicked.any():
-            raise ValueError("the log has no click to make a label from")
-        mean = clicked.sum() / examined.sum()
-        if candidates is None:
-            ids = log.distinct.query_ids(), log.distinct.item_ids()
-        else:
-            queries, items = candidates
-            ids = None if queries is None else as_ids(queries, "queries"), as_ids(items, "items")
-            entries = log.distinct.find(*ids)
-            clicked, examined = (np.append(total, 0)[entries] for total in (clicked, examined))
-        expected = examined * mean + caution
-        labels = np.divide(
-            clicked * mean, expected, out=np.zeros_like(expected), where=expected > 0
-        )
-        # The inverse of a label's variance: that of its clicks, plus what a ranker cannot explain.
-        return Labels(*ids, labels, expected / (expected + self.smoothing))
+        return make_labels(log, self._propensities(log), candidates, caution, self.smoothing)
 
     def relevance(self, queries: Any, items: Any) -> Floats:
         """Score pairs, free of where they were shown. Give one query, or one for each row.
@@ -428,25 +397,3 @@ def for_pairs(parameters: Parameters, entries: NDArray[Any] | slice) -> Paramete
     return {
         name: array[entries] if name in _BY_PAIR else array for name, array in parameters.items()
     }
-
-
-def with_average(rates: _native.Rates) -> Floats:
-    """Return a parameter's value for each pair, then that for unknown pairs."""
-    return np.append(rates.values(), rates.mean)
-
-
-def _totals(log: ClickLog, examined: NDArray[Any] | None) -> tuple[Any, Any]:
-    """Return each pair's clicks and expected examinations. By default, all are examined."""
-    clicked = log.clicks.view(bool) if examined is None else log.clicks.view(bool) & (examined > 0)
-    clicks = np.bincount(log.pairs.take(np.flatnonzero(clicked)), minlength=log.n_pairs)
-    return clicks, np.bincount(log.pairs, examined)
-
-
-def counted_rates(log: ClickLog, examined: NDArray[Any] | None, smoothing: float) -> Floats:
-    """Estimate attractiveness, given each impression's chance of having been examined."""
-    clicks, trials = (total.astype(np.float64, copy=False) for total in _totals(log, examined))
-    rates = _native.Rates(log.n_pairs, smoothing)
-    for _ in range(100):  # the average and the rates drawn towards it settle in a few rounds
-        if rates.set_all(clicks, trials) < 1e-9:
-            break
-    return with_average(rates)

@@ -10,7 +10,8 @@ from shortlist import _native
 from shortlist._arrays import as_count, extremes
 from shortlist.feedback._best import best_by_sorting
 from shortlist.feedback._checks import Floats, Integers, as_probabilities, require_shape
-from shortlist.feedback._click_model import ClickModel, Parameters, counted_rates, with_average
+from shortlist.feedback._click_model import ClickModel, Parameters
+from shortlist.feedback._counts import counted_rates, with_average
 from shortlist.feedback._log import ClickLog, Impressions
 
 _MOST_BROWSED_RANKS = 1000
