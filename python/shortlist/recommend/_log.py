@@ -94,7 +94,7 @@ def as_times(times: Any, name: str) -> NDArray[Any]:
     array = np.asarray(times)
     first = array.flat[0] if array.size else None
     is_written_date = isinstance(first, str) and not re.fullmatch(r"[-+]?[\d.]+", first)
-    if is_written_date and not re.match(r"\d{4}-", first):  # NumPy reads 01-02-20 as in year 1
+    if is_written_date and not re.match(r"\d{4}-", str(first)):  # 01-02-20 would be in year 1
         raise ValueError(
             f"{name} must be numbers, or dates written like 2024-05-31, not {str(first)!r}: "
             "parse them first, as with pandas.to_datetime"
