@@ -8,53 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_numbers, extremes, require_ndim
+from shortlist._arrays import as_numbers, extremes, require_all, require_ndim, require_within
 from shortlist._ids import IdMap, as_ids
-
-_NATIVE_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int32, np.int64)))
-
-
-def as_column(values: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> NDArray[Any]:
-    """Return one number for each row, in a type that the ranking kernels read."""
-    array = as_numbers(values, name)
-    if shape is not None and array.shape != shape:
-        raise ValueError(f"{name} must have shape {shape}, one for each row, not {array.shape}")
-    require_ndim(array, name, (1, 2))
-    if array.dtype not in _NATIVE_TYPES:
-        return array.astype(np.float32 if array.itemsize < 4 else np.float64, order="C")
-    flags = array.flags
-    return array if flags.c_contiguous and flags.aligned else array.copy()
-
-
-def as_weights(values: ArrayLike, name: str, shape: tuple[int, ...], unit: str) -> NDArray[Any]:
-    """Return finite, non-negative weights, one for each `unit`."""
-    weights = as_numbers(values, name)
-    if weights.shape != shape:
-        raise ValueError(
-            f"{name} must have shape {shape}, one for each {unit}, not {weights.shape}"
-        )
-    weights = weights.astype(np.float64, order="C")
-    require_within(weights, 0, 1e30, name, "finite and not negative", unit)
-    return weights
-
-
-def require_within(
-    values: NDArray[Any], least: float, most: float, name: str, rule: str, unit: str = "row"
-) -> None:
-    """Like `require_all` for a closed range, which takes one pass and no temporary array."""
-    low, high = extremes(values)
-    if not (least <= low and high <= most):
-        require_all((values >= least) & (values <= most), values, name, rule, unit)
-
-
-def require_all(
-    valid: NDArray[np.bool_], values: NDArray[Any], name: str, rule: str, unit: str = "row"
-) -> None:
-    """Raise an error that shows the first of `values` that is not `valid`."""
-    if not valid.all():
-        first = int(np.argmin(valid))
-        where = np.unravel_index(first, valid.shape)[0]
-        raise ValueError(f"{name} must be {rule}, but {unit} {where} has {values.flat[first]}")
 
 
 def offsets_of(sizes: ArrayLike) -> NDArray[np.int64]:

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_count, as_floats, extremes, require_ndim
+from shortlist._arrays import as_count, as_floats, extremes, require_all, require_ndim
 from shortlist._ids import IdMap, as_ids
-from shortlist._queries import require_all
 from shortlist.feedback._checks import (
     Floats,
     as_clicks,

@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist import _native, _queries
-from shortlist._arrays import as_count, as_floats, as_numbers, require_finite, require_ndim
+from shortlist import _arrays, _native
+from shortlist._arrays import (
+    as_count,
+    as_floats,
+    as_numbers,
+    require_all,
+    require_finite,
+    require_ndim,
+    require_within,
+)
 from shortlist._ids import IdMap, as_ids
-from shortlist._queries import require_all, require_within
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -30,7 +37,7 @@ def as_finite(values: ArrayLike, name: str, ndim: int | tuple[int, ...]) -> Floa
 
 def as_weights(values: ArrayLike | None, name: str, count: int, unit: str) -> Floats:
     """Return a non-negative number for each of `count` units; ones for None."""
-    return np.ones(count) if values is None else _queries.as_weights(values, name, (count,), unit)
+    return np.ones(count) if values is None else _arrays.as_weights(values, name, (count,), unit)
 
 
 def as_probabilities(values: ArrayLike, name: str, ndim: int | tuple[int, ...]) -> Floats:

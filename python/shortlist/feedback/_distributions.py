@@ -10,8 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, as_numbers, as_real, extremes, require_finite
-from shortlist._queries import Queries, as_column, require_within
+from shortlist._arrays import (
+    as_column,
+    as_count,
+    as_numbers,
+    as_real,
+    extremes,
+    require_finite,
+    require_within,
+)
+from shortlist._queries import Queries
 from shortlist._topk import topk
 from shortlist.feedback._checks import (
     Floats,

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shortlist import _native
-from shortlist._arrays import extremes
-from shortlist._queries import Queries, require_all
+from shortlist._arrays import extremes, require_all
+from shortlist._queries import Queries
 from shortlist.feedback._checks import Floats, Integers, as_integers, require_distinct
 
 _NOTHING = np.empty(0)

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, extremes, require_ndim
+from shortlist._arrays import as_count, extremes, require_all, require_ndim
 from shortlist._ids import IdMap, Rows, as_ids
-from shortlist._queries import require_all
 from shortlist._topk import topk
 from shortlist.feedback._checks import as_clicks, as_integers, require_shape
 from shortlist.feedback._pairs import Pairs

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shortlist import _files
-from shortlist._arrays import as_count, as_real
-from shortlist._queries import Queries, require_all
+from shortlist._arrays import as_count, as_real, require_all
+from shortlist._queries import Queries
 from shortlist._runtime import progress_bar
 from shortlist.feedback._checks import (
     Floats,

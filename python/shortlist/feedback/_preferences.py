@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shortlist._arrays import extremes
-from shortlist._queries import require_all
+from shortlist._arrays import extremes, require_all
 from shortlist.feedback._checks import (
     Floats,
     Integers,

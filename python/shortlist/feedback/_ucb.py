@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, as_floats, as_real
+from shortlist._arrays import as_count, as_floats, as_real, require_within
 from shortlist._ids import IdMap
-from shortlist._queries import require_within
 from shortlist.feedback._bandit import Bandit
 from shortlist.feedback._checks import (
     Floats,

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, extremes, require_choice, require_finite
-from shortlist._queries import require_all
+from shortlist._arrays import as_count, extremes, require_all, require_choice, require_finite
 
 METRICS = tuple(_native.metric_names())
 WHOLE_ORDER = ("auc", "spearman", "kendall", "zero_one")

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._queries import Qid, Queries, as_column, as_weights
+from shortlist._arrays import as_column, as_weights
+from shortlist._queries import Qid, Queries
 from shortlist.metrics._conventions import Conventions, Measure, Options
 
 if TYPE_CHECKING:

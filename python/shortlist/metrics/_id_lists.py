@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _native
+from shortlist._arrays import as_column
 from shortlist._ids import IdMap, as_ids
-from shortlist._queries import as_column, offsets_of
+from shortlist._queries import offsets_of
 from shortlist.metrics._conventions import WHOLE_ORDER, Conventions, Measure, Options
 from shortlist.metrics._evaluation import DEFAULT_METRICS, Evaluation, measure_all, parse_metrics
 

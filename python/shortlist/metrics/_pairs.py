@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist._arrays import extremes, require_finite
-from shortlist._queries import Queries, as_column, as_weights
+from shortlist._arrays import as_column, as_weights, extremes, require_finite
+from shortlist._queries import Queries
 from shortlist._topk import topk
 from shortlist.metrics._conventions import Conventions
 from shortlist.metrics._evaluation import mean_of

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from shortlist._arrays import as_numbers, require_choice
-from shortlist._queries import require_all
+from shortlist._arrays import as_numbers, require_all, require_choice
 from shortlist.nn._tensors import REDUCTIONS, reduce
 from shortlist.ranking import Objective, make_objective
 

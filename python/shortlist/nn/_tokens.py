@@ -8,8 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_count, as_floats, as_numbers, require_finite, require_ndim
-from shortlist._queries import require_all
+from shortlist._arrays import (
+    as_count,
+    as_floats,
+    as_numbers,
+    require_all,
+    require_finite,
+    require_ndim,
+)
 
 MOST_LEVELS = 40
 MOST_CLUSTERS = 256

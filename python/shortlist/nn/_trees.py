@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist._arrays import as_numbers, require_ndim
-from shortlist._queries import as_weights
+from shortlist._arrays import as_numbers, as_weights, require_ndim
 from shortlist.nn._tokens import kmeans_tokens
 
 Tree = NDArray[np.int64]

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_count, as_real, extremes, require_finite
-from shortlist._queries import as_column
+from shortlist._arrays import as_column, as_count, as_real, extremes, require_finite
 from shortlist._runtime import import_extra, progress_bar
 from shortlist.ranking._objective import Objective, as_positive
 from shortlist.ranking._ranker import Ranker, validation

@@ -6,8 +6,8 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, require_choice, require_finite
-from shortlist._queries import Qid, Queries, as_column
+from shortlist._arrays import as_column, as_count, require_choice, require_finite
+from shortlist._queries import Qid, Queries
 from shortlist.metrics._conventions import Conventions, Measure
 from shortlist.ranking._objective import Objective, Solution, as_positive
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._queries import Queries, as_column, as_weights, require_all
+from shortlist._arrays import as_column, as_weights, require_all
+from shortlist._queries import Queries
 
 Floats = NDArray[np.float32]
 Solution = tuple[Floats, NDArray[np.float64] | None]

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
-from shortlist._arrays import as_count, extremes, require_choice
-from shortlist._queries import Qid, Queries, as_column, as_weights, require_all
+from shortlist._arrays import as_column, as_count, as_weights, extremes, require_all, require_choice
+from shortlist._queries import Qid, Queries
 from shortlist.metrics._conventions import Conventions, Measure
 from shortlist.ranking._objective import Floats, Objective, Solution, as_positive
 

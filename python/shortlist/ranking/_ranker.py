@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files
-from shortlist._queries import Queries, as_column, as_weights
+from shortlist._arrays import as_column, as_weights
+from shortlist._queries import Queries
 from shortlist._runtime import import_extra
 from shortlist.metrics._conventions import Measure
 from shortlist.metrics._evaluation import Evaluator
