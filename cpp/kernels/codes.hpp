@@ -42,6 +42,9 @@ struct Codes {
   size_t dim;
 
   const uint8_t* operator[](size_t slot) const { return records + slot * record_size(dim); }
+  const uint8_t* inverse_norm(size_t slot) const {
+    return (*this)[slot] + round_up(dim, 16) + offsetof(CodeInfo, inverse_norm);
+  }
   CodeInfo info(size_t slot) const { return info_of((*this)[slot], dim); }
 };
 

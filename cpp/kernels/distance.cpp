@@ -45,7 +45,7 @@ struct ByteRow {
 }
 
 [[gnu::always_inline]] inline float distance(Metric metric, std::span<const float> query, auto row,
-                                             float inverse_norm) {
+                                             const uint8_t* stored_inverse_norm) {
   if (metric == Metric::ip) {
     return sum_of(query, row,
                   [](Floats q, Floats x, Floats sum) { return xsimd::fnma(q, x, sum); });
@@ -57,6 +57,8 @@ struct ByteRow {
     });
   };
   if (metric == Metric::cosine) {
+    float inverse_norm;
+    std::memcpy(&inverse_norm, stored_inverse_norm, sizeof inverse_norm);
     if (inverse_norm == 0) return 1;
     const float square = sum_of_squares([=](Floats q, Floats x) { return q - x * inverse_norm; });
     return std::min(0.5f * square, 2.0f);
@@ -104,7 +106,10 @@ void exact_distances(Metric metric, ExactQuery query, std::span<const ScaledRow>
                      RowFormat format, float* distances) {
   const size_t size = format.bytes ? query.values.size() : query.values.size_bytes();
   const auto measure = [&](auto distance_to) {
-    RowScout scout(rows.size(), size, [&](size_t i) { return rows[i].values; });
+    RowScout scout(rows.size(), size, [&](size_t i) {
+      if (metric == Metric::cosine) prefetch(rows[i].inverse_norm);
+      return rows[i].values;
+    });
     for (size_t i = 0; i < rows.size(); ++i) {
       scout.reach(i);
       distances[i] = distance_to(rows[i]);

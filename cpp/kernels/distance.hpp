@@ -12,7 +12,7 @@ enum class Metric { l2, cosine, ip };
 
 struct ScaledRow {
   const void* values;
-  float inverse_norm;  // read under cosine only; 0 marks a zero row
+  const uint8_t* inverse_norm;  // a float, read under cosine only; 0 marks a zero row
 };
 
 // Rows are floats, or else int8 values that are `offset` too low, padded to 16 with -offset.

@@ -64,7 +64,7 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
       rows.prefetch_id(slot);
       batch[i] = {rows.small() ? rows.row(slot, decoded + i * decoded_size)
                                : rows.originals().address(slot),
-                  rows.metric() == Metric::cosine ? rows.codes().info(slot).inverse_norm : 1};
+                  rows.codes().inverse_norm(slot)};
     }
     SHORTLIST_DISPATCH(exact_distances)(rows.metric(), query.exact, {batch, count},
                                         rows.originals().format(), out + first);
@@ -155,7 +155,7 @@ void Candidates::refine(std::span<const uint32_t> slots) {
   if (!rows_->measured_in_bytes()) return consider(Slots::of(slots));
   measured_ = true;
   ScaledRow* const rows = addresses_.room_for(slots.size());
-  for (size_t i = 0; i < slots.size(); ++i) rows[i] = {originals.address(slots[i]), 1};
+  for (size_t i = 0; i < slots.size(); ++i) rows[i] = {originals.address(slots[i]), nullptr};
   const Bounds added = room_for(slots.size());
   SHORTLIST_DISPATCH(exact_distances)(Metric::l2, query_->exact, {rows, slots.size()},
                                       originals.format(), added.lower);
