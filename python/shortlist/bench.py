@@ -116,7 +116,7 @@ class Workload:
         ids = np.sort(ids, axis=1)
         counted = (ids >= 0) & (ids < len(self.base))
         counted[:, 1:] &= ids[:, 1:] != ids[:, :-1]
-        ids, costs = np.where(counted, ids, 0), np.empty(ids.shape)
+        ids, costs = np.where(counted, ids, 0).astype(np.intp), np.empty(ids.shape)
         step = _VALUES_PER_BLOCK // (self.k * self.base.shape[1]) + 1
         for block in (slice(at, at + step) for at in range(0, len(ids), step)):
             rows = self.base.take(ids[block], axis=0).astype(np.float64)
