@@ -22,7 +22,8 @@ struct Centre {
 // The distance from `point` to each of some consecutive rows.
 std::vector<float> distances_from(std::span<const float> point, std::span<const float> rows) {
   std::vector<ScaledRow> addresses;
-  for (size_t at = 0; at < rows.size(); at += point.size()) addresses.push_back({&rows[at], nullptr});
+  for (size_t at = 0; at < rows.size(); at += point.size())
+    addresses.push_back({&rows[at], nullptr});
   std::vector<float> distances(addresses.size());
   SHORTLIST_DISPATCH(exact_distances)(Metric::l2, {point, nullptr}, addresses, {},
                                       distances.data());

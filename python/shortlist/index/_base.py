@@ -250,7 +250,7 @@ class BaseIndex:
             int(spread[0]),
             int(spread[1]),
             int(spread[2]),
-            float(sizes @ sizes * len(sizes) / sizes.sum() ** 2) if sizes.any() else 0.0,
+            float(np.sum(sizes**2) * len(sizes) / sizes.sum() ** 2) if sizes.any() else 0.0,
             found["sample_queries"],
         )
 
