@@ -71,27 +71,12 @@ inline Ints square_accumulate(Ints sums, Bytes values) {
 #endif
 }
 
-// The even lanes of `one` and then of `other`, or with `Odd` the odd ones.
-template <bool Odd>
-Floats alternate_lanes(Floats one, Floats other) {
-#if defined(__AVX512F__)
-  return _mm512_permutex2var_ps(one, (lane_numbers() << 1) + Odd, other);
-#elif defined(__AVX2__)
-  const __m256 halves = _mm256_shuffle_ps(one, other, Odd ? 0xDD : 0x88);
-  return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(halves), 0xD8));
-#elif defined(__x86_64__)
-  return _mm_shuffle_ps(one, other, Odd ? 0xDD : 0x88);
-#else
-  return Odd ? vuzp2q_f32(one, other) : vuzp1q_f32(one, other);
-#endif
-}
-
 // The sums of neighbouring lanes: of `one` and then of `other`.
 inline Ints add_pairs(Ints one, Ints other) {
 #if defined(__AVX512F__)
-  const Ints even = lane_numbers() << 1;
-  return _mm512_add_epi32(_mm512_permutex2var_epi32(one, even, other),
-                          _mm512_permutex2var_epi32(one, even + 1, other));
+  const Floats a = xsimd::bitwise_cast<float>(one), b = xsimd::bitwise_cast<float>(other);
+  return xsimd::bitwise_cast<int32_t>(alternate_lanes<false>(a, b)) +
+         xsimd::bitwise_cast<int32_t>(alternate_lanes<true>(a, b));
 #elif defined(__AVX2__)
   return _mm256_permute4x64_epi64(_mm256_hadd_epi32(one, other), 0xD8);
 #elif defined(__x86_64__)

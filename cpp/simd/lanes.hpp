@@ -89,17 +89,30 @@ Ints load_widened(const T* from) {
 #endif
 }
 
+// The even lanes of `one` and then of `other`, or with `Odd` the odd ones.
+template <bool Odd>
+Floats alternate_lanes(Floats one, Floats other) {
+#if defined(__AVX512F__)
+  return _mm512_permutex2var_ps(one, (lane_numbers() << 1) + Odd, other);
+#elif defined(__AVX2__)
+  const __m256 halves = _mm256_shuffle_ps(one, other, Odd ? 0xDD : 0x88);
+  return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(halves), 0xD8));
+#elif defined(__x86_64__)
+  return _mm_shuffle_ps(one, other, Odd ? 0xDD : 0x88);
+#else
+  return Odd ? vuzp2q_f32(one, other) : vuzp1q_f32(one, other);
+#endif
+}
+
 // Lane i of the result is the sum of the lanes of vectors[i]. Overwrites the kLanes vectors.
 inline Floats sum_each(Floats* vectors) {
 #if defined(__AVX512F__)
   // xsimd::haddp gives wrong sums at this level.
-  const Ints even = lane_numbers() << 1, odd = even + 1;
 #pragma GCC unroll 4
   for (size_t left = 8; left > 0; left /= 2) {
     for (size_t i = 0; i < left; ++i) {
       const Floats one = vectors[2 * i], other = vectors[2 * i + 1];
-      vectors[i] = _mm512_add_ps(_mm512_permutex2var_ps(one, even, other),
-                                 _mm512_permutex2var_ps(one, odd, other));
+      vectors[i] = alternate_lanes<false>(one, other) + alternate_lanes<true>(one, other);
     }
   }
   return vectors[0];
