@@ -106,8 +106,8 @@ void search(const Contents& contents, const SearchRequest& request, const Delive
 
   const double exact = 1000 + contents.rows.size() * (dim + 32) / 200.0;
 
-  const size_t team = team_size(
-      request.threads, count * (probed(contents, request) ? std::min(exact, 15e3) : exact));
+  const double most = probed(contents, request) ? 15e3 : contents.tree ? 3e3 : exact;
+  const size_t team = team_size(request.threads, count * std::min(exact, most));
   // Panels are as full as they can be while every thread has one.
   const size_t grain = std::min((count + team - 1) / team, kPanelWidth);
   parallel_for(count, grain, team, run);
