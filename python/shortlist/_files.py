@@ -10,7 +10,7 @@ import math
 import mmap as mapping
 import os
 import struct
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
@@ -66,6 +66,13 @@ def write(file: File, kind: str, settings: Mapping[str, Any], arrays: Arrays) ->
         content[-_DIGITS:] = _checksum(content)
         while content:  # a raw stream may take only a part
             content = content[file.write(content) or len(content) :]
+
+
+def to_bytes(save: Callable[[IO[bytes]], object]) -> bytes:
+    """Return what `save` writes to a file."""
+    content = io.BytesIO()
+    save(content)
+    return content.getvalue()
 
 
 def read(file: File | Stored, kinds: Collection[str] | None, *, mmap: bool = False) -> Stored:

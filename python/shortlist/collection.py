@@ -288,9 +288,7 @@ class Collection:
             self._changed(slots, values)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        content = io.BytesIO()
-        self.save(content)
-        return _from_bytes, (content.getvalue(),)
+        return _from_bytes, (_files.to_bytes(self.save),)
 
 
 def _from_bytes(content: bytes) -> Collection:

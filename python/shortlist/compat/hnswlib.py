@@ -292,9 +292,7 @@ class Index:
                 setattr(self, f"_{name}", value)
 
     def __getstate__(self) -> bytes:
-        content = io.BytesIO()
-        self.save_index(content)
-        return content.getvalue()
+        return _files.to_bytes(self.save_index)
 
     def __setstate__(self, content: bytes) -> None:
         self._load(io.BytesIO(content))

@@ -267,9 +267,7 @@ class BaseIndex:
         _files.write(file, self._KIND, *self._state())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        content = io.BytesIO()
-        self.save(content)
-        return self._from_bytes, (content.getvalue(),)
+        return self._from_bytes, (_files.to_bytes(self.save),)
 
     @classmethod
     def _from_bytes(cls, content: bytes) -> "Self":

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from shortlist import ranking
 from shortlist._arrays import as_count, as_floats
-from shortlist._files import Arrays
+from shortlist._files import Arrays, to_bytes
 from shortlist._topk import topk
 from shortlist.metrics import Comparison, Evaluation, compare
 from shortlist.recommend._model import Saved
@@ -218,9 +218,7 @@ class TwoStages(Saved):
                 f"{type(self.ranker_).__name__} cannot be saved without pickle: "
                 "use a ranker of shortlist.ranking"
             )
-        file = io.BytesIO()
-        self.ranker_.save(file)
-        return settings, {"ranker": np.frombuffer(file.getbuffer(), np.uint8)}
+        return settings, {"ranker": np.frombuffer(to_bytes(self.ranker_.save), np.uint8)}
 
     def _restore_stage(self, settings: dict[str, Any], arrays: Arrays) -> None:
         self.ranker_ = self.ranker
