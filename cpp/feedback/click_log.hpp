@@ -19,14 +19,17 @@ struct Page {
 struct ClickLog {
   std::span<const int32_t> pairs, ranks;
   std::span<const uint8_t> clicks;
-  std::span<const int64_t> starts;  // of each page, then the end
+  // Of each page, then the end. Empty if every page is full: `ranks` is then that of one page.
+  std::span<const int64_t> starts;
 
   // Calls `visit(page, the position of its first impression)`.
   template <class Visit>
   void for_each_page(Visit&& visit) const {
-    for (size_t page = 0; page + 1 < starts.size(); ++page) {
-      const size_t first = starts[page], count = starts[page + 1] - first;
-      visit(Page{pairs.subspan(first, count), ranks.subspan(first, count)}, first);
+    const bool is_full = starts.empty();
+    for (size_t page = 0, first = 0; first < pairs.size() || page + 1 < starts.size(); ++page) {
+      const size_t count = is_full ? ranks.size() : starts[page + 1] - first;
+      visit(Page{pairs.subspan(first, count), ranks.subspan(is_full ? 0 : first, count)}, first);
+      first += count;
       if (page % 4096 == 4095) poll_interrupt();
     }
   }

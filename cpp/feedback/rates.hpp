@@ -40,6 +40,11 @@ class Rates {
     return finish();
   }
 
+  // For counts that do not change. The mean and the values drawn towards it settle in a few rounds.
+  void settle(std::span<const double> successes, std::span<const double> trials) {
+    for (int round = 0; round < 100 && set_all(successes, trials) >= 1e-9;) ++round;
+  }
+
   double mean = 0.5;
   std::vector<double> values;
 

@@ -25,8 +25,8 @@ __all__: list[str] = [
     "IdTable",
     "Measure",
     "PairLoss",
+    "PairTable",
     "Pattern",
-    "Rates",
     "Reading",
     "Signer",
     "add_sparse_product",
@@ -37,7 +37,9 @@ __all__: list[str] = [
     "bpr_fold_in",
     "bpr_triples_epoch",
     "checksum",
+    "click_totals",
     "cluster_paths",
+    "counted_rates",
     "counting_bandit",
     "cover",
     "evaluate",
@@ -59,6 +61,7 @@ __all__: list[str] = [
     "match_strings",
     "metric_names",
     "normalize_rows",
+    "number_pairs",
     "offsets_of_sizes",
     "pair_products",
     "plackett_luce",
@@ -81,6 +84,17 @@ __all__: list[str] = [
     "utilities",
     "weigh_rewards",
 ]
+
+class PairTable:
+    def __init__(
+        self, starts: numpy.typing.NDArray[numpy.int64], items: numpy.typing.NDArray[numpy.int64]
+    ) -> None: ...
+    def find(
+        self,
+        queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        items: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        unknown: typing.SupportsInt | typing.SupportsIndex,
+    ) -> numpy.typing.NDArray[numpy.int32]: ...
 
 class ClickLog:
     def __init__(
@@ -141,21 +155,6 @@ class ClickModel:
         self, log: ClickLog, seed: typing.SupportsInt | typing.SupportsIndex
     ) -> numpy.typing.NDArray[numpy.uint8]: ...
 
-class Rates:
-    def __init__(
-        self,
-        count: typing.SupportsInt | typing.SupportsIndex,
-        smoothing: typing.SupportsFloat | typing.SupportsIndex,
-    ) -> None: ...
-    def set_all(
-        self,
-        successes: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-        trials: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-    ) -> float: ...
-    def values(self) -> numpy.typing.NDArray[numpy.float64]: ...
-    @property
-    def mean(self) -> float: ...
-
 class ExaminationFit:
     def __init__(
         self,
@@ -165,13 +164,12 @@ class ExaminationFit:
         slots: typing.SupportsInt | typing.SupportsIndex,
         smoothing: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
+    def attractiveness(self) -> numpy.typing.NDArray[numpy.float64]: ...
     def bias(self) -> numpy.typing.NDArray[numpy.float64]: ...
     def examination(self) -> numpy.typing.NDArray[numpy.float64]: ...
     def identified(self) -> numpy.typing.NDArray[numpy.uint8]: ...
     def step(self) -> float: ...
     def step_bias(self) -> float: ...
-    @property
-    def attractiveness(self) -> Rates: ...
 
 class ChainFit:
     def __init__(
@@ -180,13 +178,11 @@ class ChainFit:
         pairs: typing.SupportsInt | typing.SupportsIndex,
         smoothing: typing.SupportsFloat | typing.SupportsIndex,
     ) -> None: ...
+    def attractiveness(self) -> numpy.typing.NDArray[numpy.float64]: ...
+    def satisfaction(self) -> numpy.typing.NDArray[numpy.float64]: ...
     def step(self) -> float: ...
     @property
-    def attractiveness(self) -> Rates: ...
-    @property
     def continuation(self) -> float: ...
-    @property
-    def satisfaction(self) -> Rates: ...
 
 class Bandit:
     def get_state(self) -> dict[str, numpy.typing.NDArray[numpy.float64]]: ...
@@ -487,6 +483,12 @@ def bpr_triples_epoch(
     epoch: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
 def checksum(data: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8]) -> int: ...
+def click_totals(
+    log: ClickLog,
+    pairs: typing.SupportsInt | typing.SupportsIndex,
+    examined: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    cascade: bool,
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def cluster_paths(
     vectors: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     levels: typing.SupportsInt | typing.SupportsIndex,
@@ -494,6 +496,12 @@ def cluster_paths(
     seed: typing.SupportsInt | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.int64]: ...
+def counted_rates(
+    log: ClickLog,
+    pairs: typing.SupportsInt | typing.SupportsIndex,
+    cascade: bool,
+    smoothing: typing.SupportsFloat | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def counting_bandit(
     items: typing.SupportsInt | typing.SupportsIndex,
     bias: collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex],
@@ -612,6 +620,15 @@ def match_strings(
 ]: ...
 def metric_names() -> list[str]: ...
 def normalize_rows(rows: numpy.typing.NDArray[numpy.float32]) -> None: ...
+def number_pairs(
+    queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    items: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    n_queries: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[
+    numpy.typing.NDArray[numpy.int64],
+    numpy.typing.NDArray[numpy.int64],
+    numpy.typing.NDArray[numpy.int32],
+]: ...
 def offsets_of_sizes(
     sizes: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     rows: typing.SupportsInt | typing.SupportsIndex,

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -97,3 +99,39 @@ def test_items_are_the_same_whether_or_not_their_ids_fit_in_a_key():
     for unknown in (1, -2, 3 + 2**32):
         np.testing.assert_array_equal(small.relevance(7, [3, 5, unknown]), expected)
     assert large.relevance(7, [3]) == small.relevance(8, [3]) == expected[2]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda ids: np.where(ids < 0, ids, ids * 832_040),
+        lambda ids: ids.astype(np.int16),
+        lambda ids: np.where(ids < 0, ids, ids * 2 - 3000),
+        lambda ids: np.where(ids < 0, ids, ids * 2 - 3000).astype(object),
+        lambda ids: np.where(ids < 0, "", ids.astype(str)),
+    ],
+    ids=["spread", "narrow", "negative", "objects", "strings"],
+)
+@pytest.mark.parametrize("n_queries", [1, 7, 900])
+def test_each_pair_gets_its_own_clicks(simd_level, spell, n_queries):
+    random = np.random.default_rng(0)
+    queries, ids = random.integers(n_queries, size=600), random.integers(-200, 2000, (600, 4))
+    items, clicks = spell(ids.clip(-1)), (random.random(ids.shape) < 0.3) & (ids >= 0)
+    page, rank = np.nonzero(ids >= 0)
+    table = pd.DataFrame({"query": queries[page], "item": items[page, rank].tolist()})
+    rates = table.assign(rate=clicks[page, rank]).groupby(["query", "item"]).rate
+    model = DocumentModel(smoothing=1e-9).fit(queries, items, clicks)
+    model.save(file := io.BytesIO())
+    for each in (model, DocumentModel.load(io.BytesIO(file.getvalue()))):
+        assert list(zip(each.queries_, each.items_, strict=True)) == list(rates.mean().index)
+        chances = each.predict(queries, items)[page, rank]
+        np.testing.assert_allclose(chances, rates.transform("mean"), atol=1e-6)
+
+
+def test_unsigned_ids_are_not_taken_for_negative_ones():
+    huge = np.array([[2**64 - 5, 3]], np.uint64)
+    model = DocumentModel().fit(None, [[-5, 3, 4]] * 9, [[1, 1, 0]] * 9)
+    unknown, known = model.relevance(None, [7, 3])
+    np.testing.assert_array_equal(model.predict(None, huge), [[unknown, known]])
+    model = DocumentModel().fit(None, huge, [[1, 0]])
+    assert model.relevance(None, -5) == model.relevance(None, 7) < model.relevance(None, 2**64 - 5)

@@ -50,12 +50,8 @@ def expected_reward(
 ) -> Floats:
     """Return the expected reward of each row of `rankings`, which holds the model's pairs."""
     count, k = rankings.shape
-    pages = _native.ClickLog(
-        rankings.astype(np.int32).ravel(),
-        np.tile(np.arange(k, dtype=np.int32), count),
-        np.empty(0, np.uint8),
-        np.arange(count + 1) * k,
-    )
+    pairs, ranks = rankings.astype(np.int32).ravel(), np.arange(k, dtype=np.int32)
+    pages = _native.ClickLog(pairs, ranks, np.empty(0, np.uint8), np.empty(0, np.int64))
     return (model.predict(pages, False).reshape(count, k) * values[rankings]) @ discounts
 
 

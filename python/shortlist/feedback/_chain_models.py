@@ -7,7 +7,6 @@ from shortlist import _native
 from shortlist.feedback._best import best_by_sorting, best_chain
 from shortlist.feedback._checks import Floats, Integers, as_probabilities, require_shape
 from shortlist.feedback._click_model import ClickModel, Parameters
-from shortlist.feedback._counts import counted_rates, with_average
 from shortlist.feedback._log import ClickLog
 
 
@@ -57,10 +56,7 @@ class CascadeModel(_ChainModel):
         return cls()._adopt_tables({}, attractiveness=attractiveness)
 
     def _estimate(self, log: ClickLog) -> Parameters:
-        clicked = np.flatnonzero(log.clicks.view(bool))
-        first_clicks = np.append(clicked, len(log))[clicked.searchsorted(log.starts[:-1])]
-        is_read = np.arange(len(log)) <= first_clicks.repeat(np.diff(log.starts))
-        return {"attractiveness": counted_rates(log, is_read, self.smoothing)}
+        return self._counted(log, cascade=True)
 
 
 class DBN(_ChainModel):
@@ -101,7 +97,7 @@ class DBN(_ChainModel):
         fit = _native.ChainFit(log._to_native(log.pairs), log.n_pairs, self.smoothing)
         self.iterations_ = self._converge(fit.step)
         return {
-            "attractiveness": with_average(fit.attractiveness),
-            "satisfaction": with_average(fit.satisfaction),
+            "attractiveness": fit.attractiveness(),
+            "satisfaction": fit.satisfaction(),
             "continuation": np.array([fit.continuation]),
         }

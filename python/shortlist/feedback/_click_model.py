@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_count, as_real, extremes, require_ndim
+from shortlist._arrays import as_count, as_real, require_ndim
 from shortlist._ids import Rows
 from shortlist._runtime import progress_bar
 from shortlist.feedback._best import best_by_enumeration
@@ -334,6 +334,13 @@ class ClickModel(ABC):
             )
         return log
 
+    def _counted(self, log: ClickLog, *, cascade: bool) -> Parameters:
+        """Fit a model in which the log shows what was examined."""
+        pages = log._to_native(log.pairs)
+        return {
+            "attractiveness": _native.counted_rates(pages, log.n_pairs, cascade, self.smoothing)
+        }
+
     def _converge(self, step: Callable[[], float]) -> int:
         with progress_bar(f"Fitting {type(self).__name__}", self.iterations, "pass") as advance:
             passes = 1
@@ -350,7 +357,7 @@ class ClickModel(ABC):
         for name, array in parameters.items():
             array.flags.writeable = False
             if name in _BY_PAIR:
-                require_shape(array, name, (len(pairs.keys) + 1,), "the pairs")
+                require_shape(array, name, (len(pairs) + 1,), "the pairs")
         self._stored = pairs, parameters
         return self
 
@@ -367,10 +374,7 @@ class ClickModel(ABC):
     def _numbered(self, log: Impressions) -> _native.ClickLog:
         """Return the log, with its pairs numbered as in the parameters."""
         self._require_ranks(log.n_ranks)
-        entries = log._find_in(self._pairs)
-        if extremes(entries)[0] < 0:
-            entries[entries < 0] = len(self._pairs.keys)
-        return log._to_native(entries)
+        return log._to_native(log._find_in(self._pairs))
 
     def _chances(self, log: Impressions, conditional: bool) -> Floats:
         model = self._to_native(self._parameters, log.n_ranks)

@@ -1,4 +1,4 @@
-"""What is made from each pair's clicks and examinations: its rate, or a label to train on."""
+"""Labels to train on, from each pair's clicks and examinations."""
 
 from typing import Any, NamedTuple
 
@@ -35,40 +35,21 @@ def make_labels(
     smoothing: float,
 ) -> Labels:
     """See `ClickModel.debiased_labels`."""
-    clicked, examined = _totals(log, propensities)
-    if not clicked.any():
+    # One more pair, with no impression, stands for all that are unknown.
+    totals = _native.click_totals(log._to_native(log.pairs), log.n_pairs + 1, propensities, False)
+    clicks, examinations = np.add.reduce(totals, axis=1).tolist()
+    if not clicks:
         raise ValueError("the log has no click to make a label from")
-    mean = clicked.sum() / examined.sum()
     if candidates is None:
         ids = log.distinct.query_ids(), log.distinct.item_ids()
+        totals = totals[:, :-1]
     else:
         queries, items = candidates
         ids = None if queries is None else as_ids(queries, "queries"), as_ids(items, "items")
-        entries = log.distinct.find(*ids)
-        clicked, examined = (np.append(total, 0)[entries] for total in (clicked, examined))
-    expected = examined * mean + caution
-    labels = np.divide(clicked * mean, expected, out=np.zeros_like(expected), where=expected > 0)
+        totals = totals.take(log.distinct.find(*ids), axis=1)
+    totals = totals * (clicks / examinations)
+    labels, expected = totals[0], totals[1]
+    expected += caution
+    labels /= expected if caution else np.where(expected > 0, expected, 1)
     # The inverse of a label's variance: that of its clicks, plus what a ranker cannot explain.
     return Labels(*ids, labels, expected / (expected + smoothing))
-
-
-def with_average(rates: _native.Rates) -> Floats:
-    """Return a parameter's value for each pair, then that for unknown pairs."""
-    return np.append(rates.values(), rates.mean)
-
-
-def _totals(log: ClickLog, examined: NDArray[Any] | None) -> tuple[Any, Any]:
-    """Return each pair's clicks and expected examinations. By default, all are examined."""
-    clicked = log.clicks.view(bool) if examined is None else log.clicks.view(bool) & (examined > 0)
-    clicks = np.bincount(log.pairs.take(np.flatnonzero(clicked)), minlength=log.n_pairs)
-    return clicks, np.bincount(log.pairs, examined)
-
-
-def counted_rates(log: ClickLog, examined: NDArray[Any] | None, smoothing: float) -> Floats:
-    """Estimate attractiveness, given each impression's chance of having been examined."""
-    clicks, trials = (total.astype(np.float64, copy=False) for total in _totals(log, examined))
-    rates = _native.Rates(log.n_pairs, smoothing)
-    for _ in range(100):  # the average and the rates drawn towards it settle in a few rounds
-        if rates.set_all(clicks, trials) < 1e-9:
-            break
-    return with_average(rates)

@@ -11,7 +11,6 @@ from shortlist._arrays import as_count, extremes
 from shortlist.feedback._best import best_by_sorting
 from shortlist.feedback._checks import Floats, Integers, as_probabilities, require_shape
 from shortlist.feedback._click_model import ClickModel, Parameters
-from shortlist.feedback._counts import counted_rates, with_average
 from shortlist.feedback._log import ClickLog, Impressions
 
 _MOST_BROWSED_RANKS = 1000
@@ -30,7 +29,7 @@ class DocumentModel(ClickModel):
         return cls()._adopt_tables({}, attractiveness=attractiveness)
 
     def _estimate(self, log: ClickLog) -> Parameters:
-        return {"attractiveness": counted_rates(log, None, self.smoothing)}
+        return self._counted(log, cascade=False)
 
     def _to_native(self, parameters: Parameters, n_ranks: int) -> _native.ClickModel:
         attractiveness = parameters["attractiveness"]
@@ -57,7 +56,7 @@ class _ExaminationModel(ClickModel):
         self._converge(fit.step_bias)
         bias = fit.bias()
         return {
-            "attractiveness": with_average(fit.attractiveness),
+            "attractiveness": fit.attractiveness(),
             "examination": fit.examination(),
             "bias": bias / bias.max(),
             "identified": np.maximum.reduceat(fit.identified(), first_slots[:-1]).astype(float),
@@ -135,7 +134,8 @@ class PBM(_ExaminationModel):
 
     def _propensities(self, log: Impressions) -> Floats:
         self._require_ranks(log.n_ranks)
-        return self._for_propensities(self._parameters, log)["examination"].take(log.ranks)
+        self._require_identified(log.ranks)
+        return log._at_ranks(self._parameters["bias"])
 
     def _best(self, parameters: Parameters, values: Floats, discounts: Floats) -> Integers:
         weights = discounts * self.examination_[: len(discounts)]

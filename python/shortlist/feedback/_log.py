@@ -9,12 +9,13 @@ from shortlist import _native
 from shortlist._arrays import as_count, extremes, require_all, require_ndim
 from shortlist._ids import IdMap, Rows, as_ids
 from shortlist._topk import topk
-from shortlist.feedback._checks import as_clicks, as_integers, require_shape
+from shortlist.feedback._checks import Integers, as_clicks, as_integers, require_shape
 from shortlist.feedback._pairs import Pairs
 
 MOST_RANKS = 100_000
 MOST_IMPRESSIONS = 2**31 - 1
 Log = TypeVar("Log", bound="Impressions")
+_NO_CLICKS, _FULL_PAGES = np.empty(0, np.uint8), np.empty(0, np.int64)
 
 
 class Impressions:
@@ -33,42 +34,41 @@ class Impressions:
         is_nested = isinstance(items, list) and items and isinstance(items[0], list)
         if is_nested and any(len(page) != len(items[0]) for page in items):
             raise ValueError('the pages of items differ in length: pad them with -1 or ""')
-        items = as_ids(items, "items")
+        names, items, has_gaps = _encoded(items)
         require_ndim(items, "items", (1, 2))
-        as_count(items.size, "the number of impressions", most=MOST_IMPRESSIONS)
+        self._count = as_count(items.size, "the number of impressions", most=MOST_IMPRESSIONS)
         self.shape = items.shape
         self.has_pages = items.ndim == 2 or pages is not None
-        # Where each impression stands in the flattened input.
-        self._source: NDArray[np.intp] | slice = slice(None)
+        # Where each impression stands in the flattened input; None if all do where they came.
+        self._source: NDArray[np.intp] | None = None
         if items.ndim == 1:
             self._arrange_columns(positions, pages, first_position)
         elif positions is None and pages is None:
-            self._arrange_pages(items)
+            self._arrange_pages(items, has_gaps)
         else:
             raise ValueError("positions= and pages= go with columns, but items is 2-D")
-        self.n_ranks = int(extremes(self.ranks)[1]) + 1
 
         self.has_clicks = clicks is not None
-        self.clicks = np.empty(0, np.uint8)
+        self.clicks = _NO_CLICKS
         if clicks is not None:
             clicks = as_clicks(clicks, "clicks", items.ndim)
             require_shape(clicks, "clicks", self.shape, "items")
             self.clicks = self._gather(clicks)
-            if len(self) < clicks.size:
+            if has_gaps:
                 require_all(
                     self.to_layout(self.clicks) == clicks, clicks, "clicks", "0 in empty slots"
                 )
 
         if queries is not None:
             queries = as_ids(queries, "queries")
-            if queries.shape not in (self.shape, self.shape[:1], (len(items), 1)[: items.ndim]):
+            if queries.shape not in (self.shape[:1], self.shape, (len(items), 1)[: items.ndim]):
                 raise ValueError(f"queries has shape {queries.shape}, but items has {self.shape}")
             queries = queries if queries.shape == self.shape else queries.reshape(-1)
-        if not isinstance(self._source, slice):
+        if self._source is not None:
             if queries is not None:
                 queries = queries.take(self._source // (items.size // queries.size))
             items = self._gather(items)
-        self._take_ids(queries, items)
+        self._take_ids(queries, items, names)
 
     @classmethod
     def from_frame(
@@ -115,46 +115,52 @@ class Impressions:
         )
 
     def __len__(self) -> int:
-        return len(self.ranks)
+        return self._count
 
     def to_layout(self, values: NDArray[Any], empty: float = 0) -> NDArray[Any]:
         """Put one value for each impression back in the shape and order of `items`."""
-        if isinstance(self._source, slice):
+        if self._source is None:
             return values.reshape(self.shape)
         result = np.full(self.shape, empty, values.dtype)
         result.reshape(-1)[self._source] = values
         return result
 
-    def _take_ids(self, queries: NDArray[Any] | None, items: NDArray[Any]) -> None:
-        self._ids = queries, items
+    def _take_ids(self, queries: NDArray[Any] | None, codes: Integers, names: IdMap | None) -> None:
+        self._ids: Any = (queries, codes) if names is None else (queries, names.ids, codes)
 
     def _find_in(self, known: Pairs) -> Rows:
-        """Return where each impression's pair is, or -1."""
+        """Return where each impression's pair is."""
         return known.find(*self._ids).reshape(-1)
 
     def _to_native(self, pairs: Rows) -> _native.ClickLog:
         return _native.ClickLog(pairs, self.ranks, self.clicks, self.starts)
 
+    def _at_ranks(self, by_rank: NDArray[Any]) -> NDArray[Any]:
+        """Return each impression's entry of `by_rank`."""
+        if self.starts is _FULL_PAGES:
+            return by_rank[None, : self.n_ranks].repeat(self.shape[0], axis=0).reshape(-1)
+        return by_rank.take(self.ranks)
+
     def _means_by_rank(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        if len(self.shape) == 2 and isinstance(self._source, slice):
+        if self.starts is _FULL_PAGES:
             return np.einsum("ij->j", values.reshape(self.shape)) / self.shape[0]
         with np.errstate(invalid="ignore"):
             return np.bincount(self.ranks, values) / np.bincount(self.ranks)
 
     def _gather(self, values: NDArray[Any]) -> NDArray[Any]:
-        return values.reshape(-1)[self._source]
+        return values.reshape(-1) if self._source is None else values.take(self._source)
 
-    def _arrange_pages(self, items: NDArray[Any]) -> None:
-        pages, width = items.shape
-        as_count(width, "the number of ranks", most=MOST_RANKS)
-        self.starts = np.arange(0, items.size + 1, width)
-        empty = items == ("" if items.dtype == object else -1)
-        if count := np.count_nonzero(empty):
-            if count == items.size:
+    def _arrange_pages(self, codes: Integers, has_gaps: bool) -> None:
+        """Full pages have no `starts`, and share the `ranks` of one, as in click_log.hpp."""
+        width = self.n_ranks = as_count(codes.shape[1], "the number of ranks", most=MOST_RANKS)
+        self.starts, self.ranks = _FULL_PAGES, np.arange(width, dtype=np.int32)
+        if has_gaps:
+            self._source = np.flatnonzero(codes >= 0)
+            if not (count := len(self._source)):
                 raise ValueError("every slot of items is empty")
-            self._source = np.flatnonzero(~empty)
-            self.starts = self._source.searchsorted(self.starts)
-        self.ranks = self._gather(np.arange(width, dtype=np.int32)[None].repeat(pages, axis=0))
+            self._count, self.ranks = count, self._gather(self._at_ranks(self.ranks))
+            self.starts = self._source.searchsorted(np.arange(0, codes.size + 1, width))
+            self.n_ranks = int(extremes(self.ranks)[1]) + 1
 
     def _arrange_columns(self, positions: ArrayLike | None, pages: Any, first: int) -> None:
         if positions is None:
@@ -164,6 +170,7 @@ class Impressions:
         positions = as_integers(positions, name, 1, first, first + MOST_RANKS - 1)
         require_shape(positions, "positions", self.shape, "items")
         self.ranks = (positions - first).astype(np.int32)
+        self.n_ranks = int(extremes(self.ranks)[1]) + 1
         if pages is None:  # any split will do for the models that accept this
             self.starts = np.append(np.arange(0, len(self), 1024), len(self))
             return
@@ -206,12 +213,28 @@ class ClickLog(Impressions):
     def __repr__(self) -> str:
         return f"<ClickLog of {len(self):,} impressions of {self.n_pairs:,} pairs>"
 
-    def _take_ids(self, queries: NDArray[Any] | None, items: NDArray[Any]) -> None:
-        self.distinct, numbers = Pairs.factorize(queries, items)
-        self.pairs, self.n_pairs = numbers.reshape(-1), len(self.distinct.keys)
+    def _take_ids(self, queries: NDArray[Any] | None, codes: Integers, names: IdMap | None) -> None:
+        self.distinct, self.pairs = Pairs.factorize(queries, codes, names)
+        self.n_pairs = len(self.distinct)
 
     def _find_in(self, known: Pairs) -> Rows:
-        return known.find_all(self.distinct).take(self.pairs)
+        return known.find(self.distinct.query_ids(), self.distinct.item_ids()).take(self.pairs)
+
+
+def _encoded(items: Any) -> tuple[IdMap | None, Integers, bool]:
+    """Return names and codes as `Pairs` has them, and whether a slot is empty: its code is -1."""
+    if getattr(getattr(items, "dtype", None), "kind", "") not in ("O", "U", "T"):
+        items = as_ids(items, "items")
+        if items.dtype.kind == "i":
+            codes = items.astype(np.int64, order="C", copy=not items.flags.aligned)
+            if (least := extremes(codes)[0]) >= 0 or (least == -1 and codes.ndim == 2):
+                return None, codes, least < 0
+    names, rows = IdMap.factorize(items, "items")
+    codes = rows.astype(np.int64)
+    is_gap = names.ids == ("" if names.ids.dtype == object else -1)
+    if codes.ndim != 2 or not is_gap.any():
+        return names, codes, False
+    return IdMap(names.ids[~is_gap]), np.where(is_gap, -1, np.cumsum(~is_gap) - 1)[codes], True
 
 
 def as_log(

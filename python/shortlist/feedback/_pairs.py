@@ -1,118 +1,119 @@
 """The (query, item) pairs that a click model has parameters for."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist._arrays import extremes
+from shortlist import _native
 from shortlist._files import Arrays
 from shortlist._ids import UNKNOWN, IdMap, Rows, as_ids
 from shortlist.feedback._checks import Integers
 
+# A file holds each pair as its query's row x 2^32 + its item's row.
 _ITEM_BITS = 32
 _ITEM_MASK = (1 << _ITEM_BITS) - 1
+_NO_QUERIES, _ONLY_ROW = IdMap(np.empty(0, np.int64)), np.zeros((), np.int32)
 
 
-@dataclass(frozen=True, eq=False)
 class Pairs:
-    """Distinct pairs, each as its query's row x 2^32 + its item's row.
+    """Distinct pairs, in order of query and then of item.
 
-    Without queries, that map is empty and every query's row is 0.
+    Query row q has the items ``codes[starts[q] : starts[q + 1]]``. A code is a row of `names`, or
+    with no names the item's own id, and is never negative. Without queries, their map is empty and
+    every query's row is 0.
     """
 
-    queries: IdMap
-    items: IdMap
-    keys: IdMap
+    def __init__(
+        self, queries: IdMap, starts: Integers, codes: Integers, names: IdMap | None
+    ) -> None:
+        self.queries, self._starts, self._codes, self._names = queries, starts, codes, names
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pairs, (self.queries, self._starts, self._codes, self._names)
 
     @classmethod
-    def factorize(cls, queries: Any, items: NDArray[Any]) -> tuple["Pairs", Rows]:
-        """Return the distinct pairs, and the number of each given one. See `find`."""
-        query_ids, query_rows = IdMap(np.empty(0, np.int64)), np.zeros((), np.int32)
+    def factorize(cls, queries: Any, codes: Integers, names: IdMap | None) -> tuple["Pairs", Rows]:
+        """Return the distinct pairs, and the number of each given one, flat. See `find`."""
+        ids, rows = _NO_QUERIES, _ONLY_ROW
         if queries is not None:
-            query_ids, query_rows = IdMap.factorize(queries, "queries")
-        if _fit_in_keys(items):  # then only the distinct pairs' items need rows
-            by_id, numbers = IdMap.factorize(_keys(query_rows, items), "pairs")
-            item_ids, item_rows = IdMap.factorize(by_id.ids & _ITEM_MASK, "items")
-            return cls(query_ids, item_ids, IdMap(by_id.ids & ~_ITEM_MASK | item_rows)), numbers
-        item_ids, item_rows = IdMap.factorize(items, "items")
-        keys, numbers = IdMap.factorize(_keys(query_rows, item_rows), "pairs")
-        return cls(query_ids, item_ids, keys), numbers
+            ids, rows = IdMap.factorize(queries, "queries")
+        starts, distinct, numbers = _native.number_pairs(rows, codes, len(ids) or 1)
+        return cls(ids, starts, distinct, names), numbers
 
     @classmethod
     def grid(cls, shape: tuple[int, ...]) -> "Pairs":
         """Return the cells of an (items,) or (queries, items) table, with ids that count from 0."""
-        queries, items = np.arange(shape[0] if len(shape) == 2 else 0), np.arange(shape[-1])
-        keys = np.add.outer(queries << _ITEM_BITS, items).ravel() if len(queries) else items
-        return cls(IdMap(queries), IdMap(items), IdMap(keys))
+        queries = IdMap(np.arange(shape[0])) if len(shape) == 2 else _NO_QUERIES
+        rows, items = len(queries) or 1, shape[-1]
+        return cls(queries, np.arange(rows + 1) * items, np.tile(np.arange(items), rows), None)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Pairs":
         """Undo `to_arrays`, and check the result."""
         queries, items = (IdMap.from_array(arrays[name]) for name in ("queries", "items"))
-        keys = arrays["pairs"].astype(np.int64, casting="safe")
-        in_range = (keys >> _ITEM_BITS < max(len(queries), 1)) & (keys & _ITEM_MASK < len(items))
-        if keys.ndim != 1 or not (np.diff(keys, prepend=-1) > 0).all() or not in_range.all():
-            raise ValueError("the pairs are out of order or of range")
-        return cls(queries, items, IdMap(keys))
+        keys = arrays["pairs"].astype(np.int64, casting="safe", copy=False)
+        if keys.ndim != 1 or not (keys[1:] > keys[:-1]).all():
+            raise ValueError("the pairs are out of order")
+        starts = keys.searchsorted(np.arange((len(queries) or 1) + 1) << _ITEM_BITS)
+        rows = keys & _ITEM_MASK
+        if starts[0] > 0 or starts[-1] < len(keys) or rows.max() >= len(items):
+            raise ValueError("the pairs are out of range")
+        if items.ids.dtype.kind == "i" and items.ids[0] >= 0:
+            return cls(queries, starts, items.ids.take(rows), None)
+        return cls(queries, starts, rows, items)
 
     def to_arrays(self) -> Arrays:
-        queries, items = self.queries.to_array(), self.items.to_array()
-        return {"pairs": self.keys.ids, "queries": queries, "items": items}
+        rows = self._codes if self._names else self.items.rows(self._codes, "items")
+        keys = self._by_pair(np.arange(len(self._starts) - 1) << _ITEM_BITS) | rows
+        return {"pairs": keys, "queries": self.queries.to_array(), "items": self.items.to_array()}
+
+    @cached_property
+    def items(self) -> IdMap:
+        return self._names or IdMap.factorize(self._codes, "items")[0]
 
     def query_ids(self) -> NDArray[Any] | None:
-        return self.queries.ids[self.keys.ids >> _ITEM_BITS] if len(self.queries) else None
+        return self._by_pair(self.queries.ids) if len(self.queries) else None
 
     def item_ids(self, entries: slice = slice(None)) -> NDArray[Any]:
-        return self.items.ids[self.keys.ids[entries] & _ITEM_MASK]
+        codes = self._codes[entries]
+        return codes.copy() if self._names is None else self._names.ids.take(codes)
 
     def of_query(self, query: Any) -> slice:
         """Return where a query's pairs are."""
         row = int(self._query_rows(query))
         if row == UNKNOWN:
             raise KeyError(f"the model knows no items for the query {query!r}")
-        return slice(*self.keys.ids.searchsorted([row << _ITEM_BITS, (row + 1) << _ITEM_BITS]))
+        return slice(self._starts.item(row), self._starts.item(row + 1))
 
-    def find(self, queries: Any, items: Any) -> Rows:
-        """Return where each pair is, or -1. A query serves the whole of its row of `items`."""
-        query_rows, items = self._query_rows(queries), as_ids(items, "items")
-        if _fit_in_keys(items) and self._keys_by_id is not None:
-            return self._keys_by_id.rows(_keys(query_rows, items), "pairs")
-        return self.keys.rows(_keys(query_rows, self.items.rows(items, "items")), "pairs")
+    def find(self, queries: Any, items: Any, chosen: Integers | None = None) -> Rows:
+        """Return where each pair is; an unknown one comes after the last.
 
-    def find_all(self, other: "Pairs") -> Rows:
-        """Like `find`, but each distinct id is looked up only once."""
-        queries = np.atleast_1d(self._query_rows(other.queries.ids if len(other.queries) else None))
-        items, keys = self.items.rows(other.items.ids, "items"), other.keys.ids
-        return self.keys.rows(_keys(queries[keys >> _ITEM_BITS], items[keys & _ITEM_MASK]), "pairs")
+        A query serves the whole of its row of `items`, or of ``items[chosen]``.
+        """
+        rows, codes = self._query_rows(queries), as_ids(items, "items")
+        if self._names is not None:
+            codes = self._names.rows(codes, "items")
+        elif codes.dtype.kind != "i":
+            codes = self.items.take(self.items.rows(codes, "items"))
+        codes = codes if chosen is None else codes.take(chosen)
+        if rows.shape != codes.shape[: rows.ndim]:
+            raise ValueError(f"queries has shape {rows.shape}, but items has {codes.shape}")
+        return self._table.find(rows, codes, len(self._codes))
 
     @cached_property
-    def _keys_by_id(self) -> IdMap | None:
-        """The keys with each item's id in place of its row, which saves looking that up."""
-        if not _fit_in_keys(self.items.ids):
-            return None
-        return IdMap(self.keys.ids & ~_ITEM_MASK | self.item_ids())
+    def _table(self) -> _native.PairTable:
+        return _native.PairTable(self._starts, self._codes)
+
+    def _by_pair(self, by_query: NDArray[Any]) -> NDArray[Any]:
+        return by_query.repeat(self._starts[1:] - self._starts[:-1])
 
     def _query_rows(self, queries: Any) -> Rows:
         if (queries is None) != (len(self.queries) == 0):
             had = "queries, so it needs them" if queries is None else "no queries, so pass None"
             raise ValueError(f"the model was made with {had}")
-        return np.zeros((), np.int32) if queries is None else self.queries.rows(queries, "queries")
-
-
-def _fit_in_keys(items: NDArray[Any]) -> bool:
-    if items.dtype.kind != "i":
-        return False
-    low, high = extremes(items)
-    return low >= 0 and high <= _ITEM_MASK
-
-
-def _keys(queries: Rows, items: NDArray[Any]) -> Integers:
-    """A key is negative if either id is unknown."""
-    if queries.shape != items.shape[: queries.ndim]:
-        raise ValueError(f"queries has shape {queries.shape}, but items has {items.shape}")
-    keys = (queries.astype(np.int64) << _ITEM_BITS).repeat(items.size // max(queries.size, 1))
-    keys |= items.reshape(-1)
-    return keys.reshape(items.shape)
+        return _ONLY_ROW if queries is None else self.queries.rows(queries, "queries")
