@@ -57,12 +57,23 @@ void ProbeQueue::widen(size_t width) {
                                : width_ + width_ / (query_->coded.inner_product ? 2 : 5) + 5;
   if (tables && wanted < all) return find_by_hashing(wanted);
   if (router_->groups && 3 * wanted < all) return find_by_groups(wanted);
+  if (!tables && found_ == 0 && 3 * wanted < all) return find_nearest(wanted);
 
   // With so many wanted, it is quicker to rank a whole table's buckets than to pick among them.
   uint32_t* const rest = candidates_.room_for(all);
   std::iota(rest, rest + all, 0);
   rank(found_ ? seen_.keep_new({rest, all}) : std::span(rest, all));
   closed_ = true;
+}
+
+// Sorting every centre would take longer than comparing them all with the query.
+void ProbeQueue::find_nearest(size_t wanted) {
+  const size_t count = router_->centres.size();
+  uint32_t* const all = pool_.items.room_for(count);
+  std::iota(all, all + count, 0);
+  measure({nullptr, 0, count}, pool_.costs.room_for(count));
+  pool_.resize(count);
+  rank(seen_.keep_new(pool_.draw(wanted)));
 }
 
 void ProbeQueue::find_by_groups(size_t wanted) {
@@ -121,17 +132,24 @@ void ProbeQueue::find_by_hashing(size_t wanted) {
   candidates_.size = 0;
 }
 
+const float* ProbeQueue::measure(Slots buckets, float* keys) {
+  float* const products = products_.room_for(buckets.count);
+  SHORTLIST_DISPATCH(code_products)(query_->coded, router_->centres.view(), buckets, products, keys);
+  if (query_->coded.inner_product) {
+    for (size_t i = 0; i < buckets.count; ++i) keys[i] *= router_->reach[buckets[i]];
+  }
+  return products;
+}
+
 void ProbeQueue::rank(std::span<const uint32_t> buckets, bool own) {
   const Slots found = Slots::of(buckets);
   const Codes centres = router_->centres.view();
   const size_t waiting = ready_.size - next_, count = waiting + found.count;
   float* const keys = costs_.room_for(count);
-  float* const products = products_.room_for(found.count);
+  const float* const products = measure(found, keys);
   Probe* const probes = unsorted_.room_for(count);
-  SHORTLIST_DISPATCH(code_products)(query_->coded, centres, found, products, keys);
   for (size_t i = 0; i < found.count; ++i) {
     const uint32_t bucket = found[i];
-    if (query_->coded.inner_product) keys[i] *= router_->reach[bucket];
     if (own) keys[i] = -kInfinity;
     probes[i] = {bucket, keys[i], Anchor(centres.info(bucket), products[i])};
   }

@@ -62,10 +62,13 @@ class ProbeQueue {
  private:
   void reset(const Router& router, const Query& query);
   void widen(size_t width);
+  void find_nearest(size_t wanted);
   void find_by_groups(size_t wanted);
   void find_own_buckets();
   void find_by_hashing(size_t wanted);
   uint32_t descend(uint32_t link, float cost);
+  // Writes the buckets' keys, and returns their centres' products with the query.
+  const float* measure(Slots buckets, float* keys);
   void rank(std::span<const uint32_t> buckets, bool own = false);
 
   const Router* router_;

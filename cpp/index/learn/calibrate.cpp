@@ -11,7 +11,7 @@ namespace {
 struct Plan {
   size_t k, queries;
 };
-constexpr Plan kPlans[]{{1, 2000}, {3, 1500}, {10, 1500}, {100, 400}, {1000, 64}};
+constexpr Plan kPlans[]{{1, kMostTrials}, {3, 1500}, {10, 1500}, {100, 400}, {1000, 64}};
 
 // These queries are searched at every rung, to count the probes that it takes.
 constexpr size_t kAlwaysSearched = 48;
@@ -47,7 +47,9 @@ Trials::Trials(const Contents& contents, Buffer<float> queries, bool own_rows, s
   const size_t dim = contents.rows.dim(), count = queries_.size() / dim;
   for (const Plan plan : kPlans) {
     if (8 * plan.k > contents.directory.live()) break;
-    levels_.push_back({plan.k, std::vector<float>(std::min(plan.queries, count))});
+    const size_t used = own_rows ? std::max(plan.queries * count / kMostTrials, kAlwaysSearched)
+                                 : plan.queries;
+    levels_.push_back({plan.k, std::vector<float>(std::min(used, count))});
   }
   require_stored(!levels_.empty(), "buckets");
   neighbours_.resize(levels_[0].bars.size());

@@ -5,6 +5,15 @@
 
 namespace shortlist {
 
+// The queries that efforts are measured on.
+inline constexpr size_t kMostTrials = 2000;
+
+// How many of `rows` stand for queries. With fewer, recall is less certain and searches allow for
+// that, which in a small index costs less than measuring it closely would.
+inline size_t trials_among(size_t rows) {
+  return std::min(std::clamp<size_t>(rows / 20, 600, kMostTrials), rows / 3);
+}
+
 class Trials {
  public:
   // Finds the true neighbours of `queries`. With `own_rows`, each query is one of the rows, and is

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "index/layout/kmeans.hpp"
-#include "index/learn/calibrate.hpp"
 #include "runtime/random.hpp"
 
 namespace shortlist {
@@ -85,7 +84,7 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
   Buffer<uint32_t> order(count);
   std::iota(order.data(), order.data() + count, 0);
   Random(0).shuffle(std::span(order.data(), count));
-  const auto held_out = order.view().first(std::min(kMostTrials, count / 3));
+  const auto held_out = order.view().first(trials_among(count));
   const auto training = order.view().subspan(held_out.size());
   const bool tuned = sample_queries.size() > 0;
   const Trials trials(contents, tuned ? sample_queries : copy_rows(rows, held_out), !tuned,

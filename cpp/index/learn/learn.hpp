@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "index/layout/placement.hpp"
-#include "index/search/contents.hpp"
+#include "index/learn/calibrate.hpp"
 
 namespace shortlist {
 
@@ -13,8 +13,7 @@ inline size_t fewest_learned(size_t dim) {
   return std::clamp<size_t>((512 << 10) / record_size(dim), 768, 2048);
 }
 
-// The queries that efforts are measured on.
-inline constexpr size_t kMostTrials = 2000;
+
 
 // The random hyperplanes of an LSH index: a panel for each table, of which `bits` are used.
 struct Hashing {

@@ -44,10 +44,12 @@ void Originals::extend(size_t count, std::span<const float> rows) {
   }
 }
 
-void Originals::set(size_t slot, const float* row) {
-  if (!format_.bytes) return std::copy_n(row, dim_, &floats_[slot * dim_]), void();
-  auto* const values = reinterpret_cast<int8_t*>(&bytes_[slot * stride()]);
-  SHORTLIST_DISPATCH(to_bytes)({row, dim_}, format_.offset, values);
+void Originals::set(size_t slot, std::span<const float> rows) {
+  if (!format_.bytes) return std::ranges::copy(rows, &floats_[slot * dim_]), void();
+  for (size_t at = 0; at < rows.size(); at += dim_, ++slot) {
+    auto* const values = reinterpret_cast<int8_t*>(&bytes_[slot * stride()]);
+    SHORTLIST_DISPATCH(to_bytes)(rows.subspan(at, dim_), format_.offset, values);
+  }
 }
 
 Originals Originals::blank(size_t count) const {

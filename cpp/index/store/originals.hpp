@@ -26,7 +26,7 @@ class Originals {
   // Makes room for these rows after the `count` there are, in a format that holds them all.
   void extend(size_t count, std::span<const float> rows);
   // Threads may set different slots at once.
-  void set(size_t slot, const float* row);
+  void set(size_t first_slot, std::span<const float> rows);
 
   // Room for `count` rows of this format.
   Originals blank(size_t count) const;

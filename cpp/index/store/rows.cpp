@@ -10,7 +10,7 @@
 namespace shortlist {
 namespace {
 
-constexpr size_t kValuesPerTask = 1 << 18;
+constexpr size_t kValuesPerTask = 1 << 16;
 
 size_t rows_per_task(size_t dim) { return kValuesPerTask / dim; }
 
@@ -93,19 +93,21 @@ const float* Rows::decode(size_t slot, float* row) const {
   return row;
 }
 
-template <class Read>
-void Rows::encode(size_t count, Read read, uint8_t* records, std::span<const float> origin,
-                  size_t threads) const {
+template <class Fetch, class Read>
+void Rows::encode(size_t count, Fetch fetch, Read read, uint8_t* records,
+                  std::span<const float> origin, size_t threads) const {
   const size_t dim = this->dim();
   std::vector<size_t> refused((count + rows_per_task(dim) - 1) / rows_per_task(dim), count);
   parallel_for(count, rows_per_task(dim), team_size(threads, count * dim * 0.5),
                [&](size_t begin, size_t end, size_t) {
                  std::vector<float> spare(dim), unit(metric_ == Metric::cosine ? dim : 0);
-                 for (size_t i = end; i-- > begin;) {
+                 fetch(begin, end);
+                 for (size_t i = begin; i < end; ++i) {
                    if (!SHORTLIST_DISPATCH(quantize)({read(i, spare.data()), dim}, origin.data(),
                                                      unit.empty() ? nullptr : unit.data(),
                                                      records + i * record_size(dim))) {
                      refused[begin / rows_per_task(dim)] = i;
+ return;
                    }
                  }
                });
@@ -125,12 +127,14 @@ void Rows::append(std::span<const float> vectors, std::span<const int64_t> ids, 
   const size_t first = size();
   if (!small_) originals_.extend(first, vectors);
   // The codes are made from our own copy, which the caller cannot change meanwhile.
-  const auto keep = [&](size_t i, float* spare) -> const float* {
+  const auto keep = [&](size_t begin, size_t end) {
+    if (!small_) originals_.set(first + begin, vectors.subspan(begin * dim(), (end - begin) * dim()));
+  };
+  const auto kept = [&](size_t i, float* spare) -> const float* {
     if (small_) return std::copy_n(given(i, spare), dim(), spare) - dim();
-    originals_.set(first + i, given(i, spare));
     return originals_.row(first + i, spare);
   };
-  encode(ids.size(), keep, codes_.records.extend(ids.size() * record_size(dim())), origin(),
+  encode(ids.size(), keep, kept, codes_.records.extend(ids.size() * record_size(dim())), origin(),
          threads);
   std::ranges::copy(ids, ids_.extend(ids.size()));
   note_ids(first);
@@ -172,7 +176,7 @@ void Rows::recentre(std::span<const float> coming, size_t threads) {
   const float tolerated = (small_ ? 0.5f : 0.15f) * centre.spread;
   if (distances_from(origin(), centre.mean)[0] <= tolerated) return;
   CodeRows codes(dim(), size());
-  encode(size(), stored, codes.record(0), centre.mean, threads);
+  encode(size(), [](size_t, size_t) {}, stored, codes.record(0), centre.mean, threads);
   origin_ = Buffer<float>::copy_of(centre.mean);
   codes_ = codes;
 }
