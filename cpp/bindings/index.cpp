@@ -32,25 +32,32 @@ class Index {
     return vectors.shape(0);
   }
 
-  // `learner` has the methods choose_planes and advance.
+  // `learner_type` makes an object with the methods choose_planes, advance and close. Most changes
+  // never learn, and make none.
   template <class Work>
-  void change(py::handle learner, Threads threads, Work work) {
+  void change(py::handle learner_type, Threads threads, Work work) {
+    py::object made;
+    const auto learner = [&] { return made ? made : made = learner_type(); };
     const LearningAids aids{[&](std::vector<float> sample) {
                               py::gil_scoped_acquire gil;
                               const py::object rows =
                                   wrap(std::move(sample)).attr("reshape")(-1, engine.dim());
-                              const Array<float> normals = learner.attr("choose_planes")(rows);
+                              const Array<float> normals = learner().attr("choose_planes")(rows);
                               return std::vector(normals.data(), normals.data() + normals.size());
                             },
                             [&](double done) {
                               py::gil_scoped_acquire gil;
-                              learner.attr("advance")(done);
+                              learner().attr("advance")(done);
                             },
                             requested(threads)};
-    {
-      Release released;
-      work(aids);
+    std::exception_ptr failure;
+    try {
+      without_gil([&] { work(aids); });
+    } catch (const std::exception&) {
+      failure = std::current_exception();
     }
+    if (made) made.attr("close")();
+    if (failure) std::rethrow_exception(failure);
     // Unmapping a file lets other threads run, so the list is put in order first.
     const auto loans = lent_;
     std::erase_if(lent_, [](const auto& loan) { return loan.first.expired(); });
@@ -176,6 +183,18 @@ std::optional<Array<float>> plain_queries(py::handle given, size_t dim) {
   return copy;
 }
 
+// The same for one row as a list of Python floats.
+std::optional<Array<float>> listed_query(py::handle given, size_t dim) {
+  PyObject* const list = given.ptr();
+  if (!PyList_CheckExact(list) || static_cast<size_t>(PyList_GET_SIZE(list)) != dim) return {};
+  auto copy = new_array_of<float>(dim);
+  for (PyObject** item = PySequence_Fast_ITEMS(list); float& value : mutable_view(copy)) {
+    if (!PyFloat_CheckExact(*item)) return {};
+    value = PyFloat_AS_DOUBLE(*item++);
+  }
+  return copy;
+}
+
 // Returns None where Python has to convert, or refuse, an argument.
 py::object search(const Index& index, py::handle given, py::handle given_k, py::handle recall,
                   py::handle probes, py::handle allow, py::handle exclude, py::handle given_threads,
@@ -186,6 +205,7 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
   if (signed_k < 0 || threads < 0 || !dial) return py::none();
   auto plain = plain_queries<float>(given, index.engine.dim());
   if (!plain) plain = plain_queries<double>(given, index.engine.dim());
+  if (!plain) plain = listed_query(given, index.engine.dim());
   if (!plain) return py::none();
   const Array<float>& queries = *plain;
   const bool flat = queries.ndim() == 1;
@@ -234,6 +254,16 @@ std::tuple<Ids, Array<float>, Ids> search_radius(const Index& index, const Array
   return {wrap(std::move(ids)), wrap(std::move(distances)), wrap(std::move(offsets))};
 }
 
+// A row for each id, in the ids' shape.
+Array<float> get(const Index& index, const Ids& ids, bool* found) {
+  if (ids.ndim() > 2) throw std::invalid_argument("the ids have over two dimensions");
+  py::ssize_t shape[3];
+  *std::copy_n(ids.shape(), ids.ndim(), shape) = index.engine.dim();
+  auto rows = new_array<float>(shape, ids.ndim() + 1);
+  without_gil([&, all = rows.mutable_data()] { index.engine.get(view(ids), all, found); });
+  return rows;
+}
+
 std::unique_ptr<Index> create(size_t dim, Metric metric, bool small, bool exact,
                               const std::optional<Array<float>>& normals, size_t bits) {
   using Kind = Engine::Kind;
@@ -279,7 +309,8 @@ const Registration registration([](py::module_& module) {
                throw std::invalid_argument("there are " + std::to_string(count) + " vectors but " +
                                            std::to_string(given->size()) + " ids");
              }
-             Ids ids(count, given ? given->data() : nullptr);
+             auto ids = new_array_of<int64_t>(count);
+             if (given) std::ranges::copy(view(*given), ids.mutable_data());
              index.change(learner, threads, [&, all = mutable_view(ids)](const LearningAids& aids) {
                index.engine.add(view(vectors), all, !given, replace, aids);
              });
@@ -302,14 +333,15 @@ const Registration registration([](py::module_& module) {
            [](const Index& index, int64_t id) {
              return without_gil([&] { return index.engine.contains(id); });
            })
-      .def("get",
-           [](const Index& index, const Ids& ids, bool required) {
-             Array<float> vectors({static_cast<size_t>(ids.size()), index.engine.dim()});
-             Array<bool> found(ids.size());
-             float* const rows = vectors.mutable_data();
-             bool* const flags = required ? nullptr : found.mutable_data();
-             without_gil([&] { index.engine.get(view(ids), rows, flags); });
-             return std::pair(vectors, found);
+      .def("get", [](const Index& index, const Ids& ids) { return get(index, ids, nullptr); })
+      .def("get_present",
+           [](const Index& index, const Ids& ids) {
+             auto found = new_array_of<bool>(ids.size());
+             return std::pair(get(index, ids, found.mutable_data()), found);
+           })
+      .def("distance",
+           [](const Index& index, int64_t one, int64_t other) {
+             return without_gil([&] { return index.engine.distance(one, other); });
            })
       .def("statistics",
            [](const Index& index) {

@@ -1,5 +1,6 @@
 #include "index/engine.hpp"
 
+#include "runtime/lease.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/random.hpp"
 
@@ -140,6 +141,13 @@ void Engine::get(Ids ids, float* vectors, bool* found) const {
       throw UnknownId(ids[i]);
     }
   }
+}
+
+float Engine::distance(int64_t one, int64_t other) const {
+  const Guard::Reading reading(guard_);
+  const Contents& contents = state_.contents;
+  const IdChecks checks{contents.directory, contents.rows.ids()};
+  return Lease<Finisher>()->between(contents.rows, checks.slot_of(one), checks.slot_of(other));
 }
 
 std::shared_ptr<const IdSet::Resolved> Engine::resolve(const IdSet* set) const {

@@ -54,6 +54,8 @@ class Engine {
   bool contains(int64_t id) const;
   // Without `found`, an unknown id is an error.
   void get(Ids ids, float* vectors, bool* found) const;
+  // Between two rows, as a search for the one would give it for the other.
+  float distance(int64_t one, int64_t other) const;
   // `allow` and `exclude`, where given, become the request's shared filters.
   void search(SearchRequest request, const IdSet* allow, const IdSet* exclude,
               const Deliver& deliver) const;

@@ -285,3 +285,18 @@ def test_the_lowest_ids_come_back_from_many_copies_of_the_query(kind, build, top
 def test_one_strided_query_is_read_as_its_copy(build, topics, assert_same, dtype, view):
     index, query = build(sl.ExactIndex, topics(100)), topics(2, 48).astype(dtype)[view]
     assert_same(index.search(query), index.search(np.array(query, np.float32)))
+
+
+@pytest.mark.parametrize("first", [0.5, 1, np.float32(2)])
+def test_a_list_is_read_as_its_array(build, topics, assert_same, first):
+    index, query = build(sl.Index, topics(100)), [first, *topics(1)[0, 1:].tolist()]
+    assert_same(index.search(query), index.search(np.array(query, np.float32)))
+
+
+@pytest.mark.parametrize("small", [False, True])
+def test_the_distance_between_rows_is_that_of_a_search(build, topics, metric, small):
+    index = build(sl.Index, topics(50), metric, small=small)
+    ids, distances = index.search(index.get(7), 50)
+    assert [index._engine.distance(7, other) for other in ids] == distances.tolist()
+    with pytest.raises(KeyError, match="id 50"):
+        index._engine.distance(7, 50)

@@ -134,7 +134,8 @@ void ProbeQueue::find_by_hashing(size_t wanted) {
 
 const float* ProbeQueue::measure(Slots buckets, float* keys) {
   float* const products = products_.room_for(buckets.count);
-  SHORTLIST_DISPATCH(code_products)(query_->coded, router_->centres.view(), buckets, products, keys);
+  SHORTLIST_DISPATCH(code_products)(query_->coded, router_->centres.view(), buckets, products,
+                                    keys);
   if (query_->coded.inner_product) {
     for (size_t i = 0; i < buckets.count; ++i) keys[i] *= router_->reach[buckets[i]];
   }

@@ -47,8 +47,8 @@ Trials::Trials(const Contents& contents, Buffer<float> queries, bool own_rows, s
   const size_t dim = contents.rows.dim(), count = queries_.size() / dim;
   for (const Plan plan : kPlans) {
     if (8 * plan.k > contents.directory.live()) break;
-    const size_t used = own_rows ? std::max(plan.queries * count / kMostTrials, kAlwaysSearched)
-                                 : plan.queries;
+    const size_t used =
+        own_rows ? std::max(plan.queries * count / kMostTrials, kAlwaysSearched) : plan.queries;
     levels_.push_back({plan.k, std::vector<float>(std::min(used, count))});
   }
   require_stored(!levels_.empty(), "buckets");

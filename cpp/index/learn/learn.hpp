@@ -13,8 +13,6 @@ inline size_t fewest_learned(size_t dim) {
   return std::clamp<size_t>((512 << 10) / record_size(dim), 768, 2048);
 }
 
-
-
 // The random hyperplanes of an LSH index: a panel for each table, of which `bits` are used.
 struct Hashing {
   CodeRows normals;

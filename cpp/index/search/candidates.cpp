@@ -71,6 +71,13 @@ void Finisher::measure(const Rows& rows, const Query& query, std::span<const uin
   }
 }
 
+float Finisher::between(const Rows& rows, uint32_t one, uint32_t other) {
+  row_.set(rows, rows.row(one, distances_.room_for(rows.dim())), 0);
+  float distance;
+  measure(rows, row_, {&other, 1}, &distance);
+  return distance;
+}
+
 std::span<const int64_t> Finisher::order(const Rows& rows, const Query& query, Goal goal,
                                          Finalists finalists) {
   const auto slots = finalists.slots;

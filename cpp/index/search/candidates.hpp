@@ -34,6 +34,7 @@ class Finisher {
                                  Finalists finalists);
   std::span<const Neighbour> finish(const Rows& rows, const Query& query, Goal goal,
                                     Finalists finalists);
+  float between(const Rows& rows, uint32_t one, uint32_t other);
   // Of the finalist at a position, after `order`.
   float distance(size_t position) { return distances_[position]; }
 
@@ -44,6 +45,7 @@ class Finisher {
   WorkList<int64_t> order_;
   WorkList<Neighbour> results_;
   TopkScratch sorting_;
+  Query row_;
 };
 
 class Candidates {

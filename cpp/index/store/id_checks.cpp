@@ -44,11 +44,8 @@ std::vector<uint32_t> IdChecks::admit(Directory::Ids ids) const {
 }
 
 std::vector<uint32_t> IdChecks::slots_of(Directory::Ids ids) const {
-  std::vector<uint32_t> slots;
-  for (const int64_t id : ids) {
-    slots.push_back(directory.find(held, id));
-    if (slots.back() == kNoSlot) throw UnknownId(id);
-  }
+  std::vector<uint32_t> slots(ids.size());
+  std::ranges::transform(ids, slots.begin(), [this](int64_t id) { return slot_of(id); });
   std::ranges::sort(slots);
   slots.erase(std::ranges::unique(slots).begin(), slots.end());
   return slots;

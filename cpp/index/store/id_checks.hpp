@@ -26,7 +26,11 @@ struct IdChecks {
   // Checks a caller's ids for new rows, and returns the slots of those that are live already.
   std::vector<uint32_t> admit(Directory::Ids ids) const;
 
-  // The slots of `ids`, in order and once each. Throws UnknownId.
+  uint32_t slot_of(int64_t id) const {
+    const uint32_t slot = directory.find(held, id);
+    return slot == kNoSlot ? throw UnknownId(id) : slot;
+  }
+  // In order and once each.
   std::vector<uint32_t> slots_of(Directory::Ids ids) const;
 
   std::invalid_argument taken(uint32_t slot, const std::string& advice) const {

@@ -107,7 +107,7 @@ void Rows::encode(size_t count, Fetch fetch, Read read, uint8_t* records,
                                                      unit.empty() ? nullptr : unit.data(),
                                                      records + i * record_size(dim))) {
                      refused[begin / rows_per_task(dim)] = i;
- return;
+                     return;
                    }
                  }
                });
@@ -128,7 +128,8 @@ void Rows::append(std::span<const float> vectors, std::span<const int64_t> ids, 
   if (!small_) originals_.extend(first, vectors);
   // The codes are made from our own copy, which the caller cannot change meanwhile.
   const auto keep = [&](size_t begin, size_t end) {
-    if (!small_) originals_.set(first + begin, vectors.subspan(begin * dim(), (end - begin) * dim()));
+    if (!small_)
+      originals_.set(first + begin, vectors.subspan(begin * dim(), (end - begin) * dim()));
   };
   const auto kept = [&](size_t i, float* spare) -> const float* {
     if (small_) return std::copy_n(given(i, spare), dim(), spare) - dim();

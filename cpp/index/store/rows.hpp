@@ -52,8 +52,8 @@ class Rows {
   const float* decode(size_t slot, float* row) const;
   void note_ids(size_t first);
 
-  // Calls `fetch(begin, end)` for some rows before it reads any: reading one that has only just been
-  // written would wait for the write.
+  // Calls `fetch(begin, end)` for some rows before it reads any: reading one that has only just
+  // been written would wait for the write.
   template <class Fetch, class Read>
   void encode(size_t count, Fetch fetch, Read read, uint8_t* records, std::span<const float> origin,
               size_t threads) const;

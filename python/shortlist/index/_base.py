@@ -83,8 +83,7 @@ class BaseIndex:
 
     def get(self, ids: Ids) -> NDArray[np.float32]:
         """Return the rows with these ids as they were added, or raise `KeyError`."""
-        wanted = as_ids(ids, "ids", (0, 1, 2))
-        return self._engine.get(wanted, True)[0].reshape(*wanted.shape, self._dim)
+        return self._engine.get(as_ids(ids, "ids", (0, 1, 2)))
 
     def add(
         self, vectors: ArrayLike, ids: Ids | None = None, *, threads: int | None = None
@@ -111,13 +110,11 @@ class BaseIndex:
         self, vectors: ArrayLike, ids: NDArray[np.int64] | None, replace: bool, threads: int | None
     ) -> NDArray[np.int64]:
         rows = self._as_rows(vectors, "vectors").reshape(-1, self._dim)
-        with Learner() as learner:
-            return self._engine.add(rows, ids, replace, learner, as_threads(threads))
+        return self._engine.add(rows, ids, replace, Learner, as_threads(threads))
 
     def remove(self, ids: Ids, *, threads: int | None = None) -> None:
         """Remove the rows with these ids, or raise `KeyError` and remove none."""
-        with Learner() as learner:
-            self._engine.remove(as_ids(ids, "ids"), learner, as_threads(threads))
+        self._engine.remove(as_ids(ids, "ids"), Learner, as_threads(threads))
 
     def search(
         self,
@@ -222,7 +219,7 @@ class BaseIndex:
         all_ids = self.ids()
         with progress_bar(task, len(all_ids), "row") as advance:
             for ids in np.array_split(all_ids, len(all_ids) * self._dim // _VALUES_PER_BLOCK + 1):
-                rows, present = self._engine.get(ids, False)
+                rows, present = self._engine.get_present(ids)
                 yield ids[present], rows[present]
                 advance(len(ids))
 

@@ -1,8 +1,6 @@
 """What the engine asks of Python while it learns: dense algebra, and a progress bar."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,25 +15,16 @@ _ROWS_AT_ONCE = 512
 
 
 class Learner:
-    """Serves one call that changes an index. Most never learn, so the bar opens on first use."""
-
-    __slots__ = ("_advance", "_open", "_percent")
+    """Serves one call that learns, from its first step until `close`."""
 
     def __init__(self) -> None:
-        self._open: ExitStack | None = None
+        self._open, self._percent = ExitStack(), 0
+        self._advance = self._open.enter_context(progress_bar("learning buckets", 100, "%"))
 
-    def __enter__(self) -> "Learner":
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        if self._open is not None:
-            self._open.close()
+    def close(self) -> None:
+        self._open.close()
 
     def advance(self, done: float) -> None:
-        if self._open is None:
-            self._open, self._percent = ExitStack(), 0
-            bar = progress_bar("learning buckets", 100, "%")
-            self._advance: Callable[[int], object] = self._open.enter_context(bar)
         self._advance(int(100 * done) - self._percent)
         self._percent = int(100 * done)
 
