@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from shortlist import _native
 
 _NATIVE_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int32, np.int64)))
+_FLOATS: dict[type, np.dtype[Any]] = {kind: np.dtype(kind) for kind in (np.float32, np.float64)}
 
 
 def as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
@@ -40,11 +41,16 @@ def as_floats(
 ) -> NDArray[Any]:
     """Return `values` as a C-ordered float array. What overflows `dtype` becomes infinite."""
     array = as_numbers(values, name)
-    require_ndim(array, name, ndim)
-    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
-        return array
-    if array.itemsize <= np.dtype(dtype).itemsize:
-        return array.astype(dtype, order="C")  # errstate takes a microsecond
+    if array.ndim != ndim:
+        require_ndim(array, name, ndim)
+    given, wanted, flags = array.dtype, _FLOATS[dtype], array.flags
+    if flags.c_contiguous and flags.aligned:
+        if given == wanted:
+            return array
+        if given == _FLOATS[np.float64] and array.size < 2000:
+            return _native.to_float32(array)  # errstate takes a microsecond
+    if given.kind != "f" or given.itemsize <= wanted.itemsize:
+        return array.astype(dtype, order="C")
     with np.errstate(over="ignore"):
         return array.astype(dtype, order="C")
 
@@ -72,9 +78,11 @@ def require_finite(array: NDArray[Any], name: str, *, first_row: int = 0) -> Non
 
 def as_count(value: Any, name: str, *, least: int = 1, most: int | None = None) -> int:
     """Return `value` as an integer within its limits."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    count = operator.index(value)
+    count = value
+    if type(value) is not int:
+        if isinstance(value, bool) or not hasattr(value, "__index__"):
+            raise TypeError(f"{name} must be an integer, not {value!r}")
+        count = operator.index(value)
     if count < least or (most is not None and count > most):
         limits = f"at least {least}" if most is None else f"between {least} and {most:,}"
         raise ValueError(f"{name} must be {limits}, not {count}")
@@ -110,7 +118,8 @@ def as_column(values: ArrayLike, name: str, shape: tuple[int, ...] | None = None
     array = as_numbers(values, name)
     if shape is not None and array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, one for each row, not {array.shape}")
-    require_ndim(array, name, (1, 2))
+    if array.ndim != 1:
+        require_ndim(array, name, (1, 2))
     if array.dtype not in _NATIVE_TYPES:
         return array.astype(np.float32 if array.itemsize < 4 else np.float64, order="C")
     flags = array.flags
