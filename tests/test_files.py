@@ -1,12 +1,14 @@
 import errno
 import io
 import signal
+import zipfile
+import zlib
 
 import numpy as np
 import pytest
 
 from oracles import checksum as oracle
-from shortlist import FileFormatError, _files, _native
+from shortlist import FileFormatError, _archive, _files, _native
 
 SETTINGS = {"metric": "l2", "name": "größe", "seed": 2**63}
 ARRAYS = {
@@ -47,9 +49,43 @@ def test_file_objects_hold_the_same_bytes(path):
             _files.read(file, ["thing"], mmap=True)
 
 
-def test_numpy_opens_the_file(path):
+def test_numpy_and_zipfile_open_the_file(path):
+    arrays = ARRAYS | {"größe": np.arange(9999), "text": np.array(["a", "bc"]), "": np.ones(3, "?")}
+    arrays["times"] = np.arange(3).astype("M8[ms]")
+    _files.write(path, "thing", {}, arrays)
     with np.load(path) as archive:
-        assert np.array_equal(archive["rows"], ARRAYS["rows"])
+        for key, array in _files.read(path, None).arrays.items():
+            np.testing.assert_array_equal(array, arrays[key], strict=True)
+            np.testing.assert_array_equal(archive[key], arrays[key], strict=True)
+    with zipfile.ZipFile(path) as archive:
+        assert archive.testzip() is None
+        assert archive.comment == path.read_bytes()[-8:]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"(3, 2)", b"(999,)"), (b"(3, 2)", b"(-3,2)"), (b"(3, 2)", b"(3, 1)"), (b"<f4", b"|O8")],
+)
+def test_a_wrong_array_under_a_right_checksum_is_refused(path, old, new):
+    content = path.read_bytes()[:-8].replace(old, new)
+    with pytest.raises(FileFormatError, match="invalid content"):
+        _files.read(memoryview(content + b"%08x" % _native.checksum([content])), None)
+
+
+def test_an_array_that_changes_during_a_save_leaves_the_old_file(path, monkeypatch):
+    rows, write_through = np.zeros(5), _files._write_through
+    monkeypatch.setattr(_files, "_write_through", lambda *to: (rows.fill(1), write_through(*to)))
+    with pytest.raises(RuntimeError, match="changed by another thread"):
+        _files.write(path, "other", {}, {"rows": rows})
+    check(_files.read(path, ["thing"]))
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_large_file(path, mmap):
+    rows = np.arange(2_500_001)
+    _files.write(path, "thing", {}, {"rows": rows})
+    assert np.array_equal(_files.read(path, None, mmap=mmap).arrays["rows"], rows)
 
 
 @pytest.mark.parametrize("mmap", [False, True])
@@ -101,11 +137,8 @@ def test_a_kill_during_a_save_leaves_the_old_file(path, run_python):
         import numpy as np
         from shortlist import _files
 
-        class Fatal:
-            def __array__(self, *arguments, **options):
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        _files.write(sys.argv[1], "other", {}, {"written": np.ones(100_000), "next": Fatal()})
+        os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
+        _files.write(sys.argv[1], "other", {}, {"written": np.ones(100_000)})
     """
     assert run_python(code, path).returncode == -signal.SIGKILL
     check(_files.read(path, ["thing"]))
@@ -133,7 +166,18 @@ def test_the_oracle_is_crc32c():
 
 
 @pytest.mark.emulated
-@pytest.mark.parametrize("size", [0, 1, 9, 16383, 16384, 16385, 65535, 65536, 65537, 150_001])
+@pytest.mark.parametrize("size", [0, 1, 9, 16383, 16384, 16385, 131_071, 131_072, 150_001])
 def test_checksum_matches_the_oracle(size):
+    rng = np.random.default_rng(size)
+    data = rng.bytes(size)
+    expected = oracle.checksum(data)
+    assert _native.checksum([data]) == expected
+    pieces = np.split(np.frombuffer(data, np.uint8), np.sort(rng.integers(size + 1, size=6)))
+    assert _native.checksum(pieces) == expected
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("size", [8191, 8192, 9603, 24_003, 24_004, 24_005, 150_001])
+def test_crc32_matches_zlib(size):
     data = np.random.default_rng(size).bytes(size)
-    assert _native.checksum(np.frombuffer(data, np.uint8)) == oracle.checksum(data)
+    assert _archive._crc32(data, size * 20_011) == zlib.crc32(data, size * 20_011)

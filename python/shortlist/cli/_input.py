@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist import _files
+from shortlist import _archive, _files
 from shortlist._arrays import as_floats, require_finite
 from shortlist._runtime import import_extra, progress_bar
 from shortlist.io import iter_vectors, read_table
@@ -65,7 +65,7 @@ def is_saved(path: str) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with reading(path), _files.interpreting(), zipfile.ZipFile(path) as archive:
-        return _files.HEADER in archive.namelist()
+        return _archive.HEADER in archive.namelist()
 
 
 class VectorFile:
