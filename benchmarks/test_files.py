@@ -1,13 +1,11 @@
-"""Importing, saving and loading, and keys and metadata."""
+"""Importing, saving and loading."""
 
 import os
-import pickle
 import subprocess
 import sys
 from functools import partial
 
 import faiss
-import numpy as np
 import pytest
 from file_cases import DIMS, durably, vectors
 
@@ -43,67 +41,3 @@ def test_index_file(versus, size, tmp_path, task, dim):
     for save in works["save"]:
         save()
     versus(works[task][0], faiss=works[task][1])
-
-
-@pytest.mark.parametrize("task", ["save", "load"])
-def test_model_file(versus, size, tmp_path, task):
-    from implicit.cpu.als import AlternatingLeastSquares
-
-    count = size(100, 10_000)
-    ours = sl.recommend.ALS(factors=50, epochs=1).fit(np.arange(count), np.arange(count) // 2)
-    theirs = AlternatingLeastSquares(factors=50)
-    theirs.user_factors, theirs.item_factors = ours.user_vectors_, ours.item_vectors_
-    mine, other = tmp_path / "mine", tmp_path / "other.npz"
-    works = {
-        "save": (lambda: ours.save(mine), lambda: durably(theirs.save, other)),
-        "load": (lambda: sl.load(mine), lambda: AlternatingLeastSquares.load(str(other))),
-    }
-    for save in works["save"]:
-        save()
-    versus(works[task][0], implicit=works[task][1])
-
-
-@pytest.mark.parametrize("task", ["add", "search", "filter", "upsert", "load"])
-def test_collection(versus, size, tmp_path, task):
-    """The rival is what one writes by hand: faiss, a dictionary of keys and arrays beside them."""
-    rows = vectors(50 * size(100, 10_000), 50)
-    keys = np.array([f"key {at}" for at in range(len(rows))], object)
-    colours = np.array(["red", "green", "blue"], object)[np.arange(len(rows)) % 3]
-
-    def our_add():
-        collection = sl.Collection(sl.ExactIndex(50, "l2"))
-        collection.add(rows, keys, {"colour": colours})
-        return collection
-
-    def their_add():
-        index = faiss.IndexIDMap(faiss.IndexFlatL2(50))
-        index.add_with_ids(rows, np.arange(len(rows)))
-        return index, dict(zip(keys.tolist(), range(len(keys)), strict=True))
-
-    ours, (index, ids) = our_add(), their_add()
-    red = faiss.SearchParameters(sel=faiss.IDSelectorBatch(np.flatnonzero(colours == "red")))
-
-    def their_search(parameters=None):
-        found = index.search(rows[:1], 10, params=parameters)[1]
-        return keys[found], colours[found]
-
-    def their_upsert():
-        index.remove_ids(changed := np.array([ids["key 7"]]))
-        index.add_with_ids(rows[7:8], changed)
-
-    ours.save(tmp_path / "mine")
-    (tmp_path / "other").write_bytes(pickle.dumps((index, ids, keys, colours)))
-    mine, other = {
-        "add": (our_add, their_add),
-        "search": (lambda: ours.search(rows[0]), their_search),
-        "filter": (
-            lambda: ours.search(rows[0], where={"colour": "red"}),
-            lambda: their_search(red),
-        ),
-        "upsert": (lambda: ours.upsert(rows[7], "key 7", {"colour": "green"}), their_upsert),
-        "load": (
-            lambda: sl.load(tmp_path / "mine"),
-            lambda: pickle.loads((tmp_path / "other").read_bytes()),
-        ),
-    }[task]
-    versus(mine, faiss=other)

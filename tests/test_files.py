@@ -42,7 +42,8 @@ def test_round_trip(path, kind_of_path, mmap):
 def test_file_objects_hold_the_same_bytes(path):
     stream = io.BytesIO()
     _files.write(stream, "thing", SETTINGS, ARRAYS)
-    assert stream.getvalue() == path.read_bytes()
+    assert stream.getvalue() == path.read_bytes() == bytes(_files.dumps("thing", SETTINGS, ARRAYS))
+    check(_files.read(stream.getbuffer(), ["thing"]))
     with path.open("rb") as file:
         check(_files.read(file, ["thing"]))
         with pytest.raises(ValueError, match="needs a path"):

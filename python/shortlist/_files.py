@@ -44,21 +44,25 @@ class Stored(NamedTuple):
 
 def write(file: File, kind: str, settings: Mapping[str, Any], arrays: Arrays) -> None:
     """Save JSON-compatible `settings` and plain `arrays`. A path is replaced atomically."""
-    header = {"version": FORMAT_VERSION, "kind": kind, "settings": settings}
-    pieces = _archive.pack(json.dumps(header).encode(), arrays)
-    checksum = _native.checksum(pieces)
-    whole = [*pieces, _DIGITS % checksum]
+    pieces = _pieces(kind, settings, arrays)
     if _is_path(file):
         with _replacing(file) as stream:
-            _write_through(stream, whole)
-            if _native.checksum(pieces) != checksum:
+            _write_through(stream, pieces)
+            if _DIGITS % _native.checksum(pieces[:-1]) != pieces[-1]:
                 raise RuntimeError(f"{kind} was changed by another thread while it was being saved")
     else:
         stream = cast("IO[bytes]", file)
-        for piece in whole:
+        for piece in pieces:
             content = memoryview(piece)
             while content:  # a raw stream may take only a part
                 content = content[stream.write(content) or len(content) :]
+
+
+def dumps(kind: str, settings: Mapping[str, Any], arrays: Arrays) -> NDArray[np.uint8]:
+    """Return the bytes that `write` would write. `read` takes a memoryview of them."""
+    return np.concatenate(
+        [np.frombuffer(piece, np.uint8) for piece in _pieces(kind, settings, arrays)]
+    )
 
 
 def to_bytes(save: Callable[[IO[bytes]], object]) -> bytes:
@@ -98,6 +102,12 @@ def name_of(file: object) -> str:
 
 def _is_path(file: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(file, str) or hasattr(file, "__fspath__")
+
+
+def _pieces(kind: str, settings: Mapping[str, Any], arrays: Arrays) -> list[Any]:
+    header = {"version": FORMAT_VERSION, "kind": kind, "settings": settings}
+    pieces = _archive.pack(json.dumps(header).encode(), arrays)
+    return [*pieces, _DIGITS % _native.checksum(pieces)]
 
 
 def _parse(file: object, kinds: Collection[str] | None, mmap: bool) -> Stored:

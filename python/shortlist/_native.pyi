@@ -74,12 +74,14 @@ __all__: list[str] = [
     "sample_plackett_luce",
     "sampled_product",
     "set_default_threads",
+    "shorten_for_crc32",
     "simd_level",
     "simd_levels",
     "smoothed_metric",
     "solve_factors",
     "sort_by_score_and_id",
     "tie_names",
+    "to_float32",
     "topk",
     "utilities",
     "weigh_rewards",
@@ -490,7 +492,7 @@ def bpr_triples_epoch(
     seed: typing.SupportsInt | typing.SupportsIndex,
     epoch: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
-def checksum(data: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8]) -> int: ...
+def checksum(pieces: list) -> int: ...
 def click_totals(
     log: ClickLog,
     pairs: typing.SupportsInt | typing.SupportsIndex,
@@ -698,6 +700,9 @@ def sampled_product(
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.float32]: ...
 def set_default_threads(count: typing.SupportsInt | typing.SupportsIndex) -> None: ...
+def shorten_for_crc32(
+    data: typing.Any, crc: typing.SupportsInt | typing.SupportsIndex
+) -> bytes: ...
 def simd_level() -> str: ...
 def simd_levels() -> list[str]: ...
 def smoothed_metric(
@@ -736,6 +741,7 @@ def sort_by_score_and_id(
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> None: ...
 def tie_names() -> list[str]: ...
+def to_float32(array: numpy.ndarray) -> numpy.typing.NDArray[numpy.float32]: ...
 def topk(
     scores: typing.Any,
     k: typing.Any,
