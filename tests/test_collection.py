@@ -123,6 +123,8 @@ ONE = {name: values[0] for name, values in FRUIT.items()}
         (lambda c: c.update("fig", {"colour": "x", "price": "4"}), "holds numbers, not '4'"),
         (lambda c: c.update("fig", {"prize": 4}), "has the columns"),
         (lambda c: c.update("fig", {"price": [1, 2]}), "shape"),
+        (lambda c: c.remove(["fig", "fig"]), "'fig' more than once"),
+        (lambda c: c.get(7), "unknown key 7"),
         (lambda c: c.remove(["fig", "pear"]), "unknown key 'pear'"),
         (lambda c: c.search([0], where={"color": "red"}), "the columns are"),
         (lambda c: c.search([0], where={"price": "2"}), "holds numbers"),
@@ -143,13 +145,33 @@ def test_integer_keys_and_pickling():
     assert pickle.loads(pickle.dumps(collection)).search([1]).keys.tolist() == [2**62, -5]
 
 
-def test_the_golden_file_opens_mapped_and_can_change():
-    collection = sl.load(Path(__file__).parent / "golden/Collection.npz", mmap=True)
+def test_a_first_add_that_fails_fixes_nothing():
+    collection = sl.Collection(sl.Index(1, "l2"))
+    with pytest.raises(ValueError, match="NaN"):
+        collection.add([[0], [np.nan]], ["a", "b"], {"colour": "red"})
+    collection.add([0], 7, {"price": 1})
+    assert contents(reopened(collection)) == ([7], [[0]], {"price": [1]})
+    assert [key in collection for key in (7, np.uint8(7), "a", None, [7], 2**64)] == [True] * 2 + [
+        False
+    ] * 4
+
+
+@pytest.mark.parametrize("name", ["Collection", "Collection-nested"])
+def test_the_golden_file_opens_mapped_and_can_change(name):
+    collection = sl.load(Path(__file__).parent / f"golden/{name}.npz", mmap=True)
     collection.add([1], "kiwi", {name: values[1] for name, values in FRUIT.items()})
     assert contents(collection) == contents(fruit())
 
 
-@pytest.mark.parametrize("change", [{"free": np.int64([2**40])}, {"column.1": np.int32([9] * 4)}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"free": np.int64([2**40])},
+        {"free": np.int64([0])},
+        {"column.0": np.int32([0] * 4)},
+        {"column.1": np.int32([9] * 4)},
+    ],
+)
 def test_a_file_that_does_not_add_up_is_refused(tmp_path, change):
     fruit().save(tmp_path / "file")
     kind, settings, arrays = _files.read(tmp_path / "file", None)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shortlist import _files, _native
-from shortlist._ids import IdMap
+from shortlist._ids import IdMap, IdSlots
 
 KINDS = [
     st.integers(-5, 20),
@@ -17,6 +17,7 @@ KINDS = [
     st.integers(2**64 - 9, 2**64 - 1),
     st.integers(0, 2**64 - 1),
     st.text(max_size=3),
+    st.text("\0a\xfe\xff\u0100\U0001f600", max_size=11).map("same start".__add__),
 ]
 
 
@@ -105,3 +106,33 @@ def test_a_table_that_grows_keeps_the_last_row_of_each_id(batches):
         table.extend(np.array(batch, np.int64))
     expected = {value: row for row, value in enumerate(chain(*batches))}
     assert table.find(wanted).tolist() == [expected.get(value, -1) for value in wanted]
+
+
+def test_a_subclass_of_str_is_its_text():
+    class Loud(str):
+        def __str__(self):
+            return "!"
+
+    mapping, rows = IdMap.factorize([Loud("b"), np.str_("a"), "b"], "ids")
+    assert (rows.tolist(), mapping.ids.tolist()) == ([1, 0, 1], ["a", "b"])
+    assert set(map(type, mapping.ids)) == {str}
+
+
+@pytest.mark.parametrize("form", [lambda ids: ids, lambda ids: ids.astype(str).astype(object)])
+def test_slots_agree_with_a_dictionary_through_churn(form):
+    random, keys, expected, most = np.random.default_rng(0), IdSlots(), {}, 0
+    everyone = form(np.arange(40_000))
+    for size in random.integers(30_000, size=12) // random.choice([1, 1, 1000], 12):
+        come, go = (form(random.integers(len(everyone), size=size)) for _ in range(2))
+        slots, new = keys.add(come, "keys")
+        assert come[new].tolist() == [key for key in dict.fromkeys(come) if key not in expected]
+        assert [expected.setdefault(*pair) for pair in zip(come, slots, strict=True)] == list(slots)
+        assert keys.ids[slots].tolist() == come.tolist()
+        assert len(set(expected.values())) == len(expected) == len(keys)
+        assert slots.max(initial=-1) < (most := max(most, len(keys)))
+        keys.remove(go)
+        for key in go:
+            expected.pop(key, None)
+        assert keys.slots(everyone).tolist() == [expected.get(key, -1) for key in everyone]
+    keys.remove(everyone)
+    assert keys.slots(everyone).max() == -1

@@ -39,7 +39,7 @@ class IdTable {
   // Gives `ids` the next rows. An id that comes again has the later row.
   void extend(const py::array& ids) {
     require(ids);
-    if (!strings_ && used_ == 0 && ids.size() > 0) {
+    if (!strings_ && slots_are_unused() && ids.size() > 0) {
       const std::span values(bits_of(ids), ids.size());
       if (rows_ == 0) run_start_ = values[0];
       const auto is_next = [next = run_start_ + rows_](uint64_t id) mutable {
@@ -53,14 +53,14 @@ class IdTable {
     put_all(ids);
   }
 
-  // On a new table, gives each new id the next row. Returns each id's row, and where each new one
-  // first occurs.
-  std::pair<Array<int32_t>, Array<int64_t>> number(const py::array& ids) {
+  // Gives each new id a spare row, or else the next. Returns each id's row, and where each new one
+  // first occurs. `expected` is a guess at how many are new. Not for a table that was extended.
+  std::pair<Array<int32_t>, Array<int64_t>> number(const py::array& ids, size_t expected) {
     require(ids);
     auto rows = new_array<int32_t>(ids.shape(), ids.ndim());
     int32_t* const out = rows.mutable_data();
     std::vector<int64_t> firsts;
-    reserve(std::min<size_t>(ids.size() / 4, 1 << 15));  // a guess, to spare the first growths
+    reserve(used_ + expected);
     require(visit(ids, [&](size_t i, Slot& slot, Slot key) {
       if (slot.row == kUnknown) put(slot, key), firsts.push_back(i);
       out[i] = slot.row;
@@ -68,13 +68,42 @@ class IdTable {
     return {rows, wrap(std::move(firsts))};
   }
 
+  // Forgets those of `ids` that `number` has seen. Their rows become spare.
+  void remove(const py::array& ids) {
+    require(ids);
+    std::vector<py::object> released;  // only once the table is whole, since that may run code
+    require(visit(ids, [&](size_t, Slot& slot, Slot) {
+      if (slot.row == kUnknown) return;
+      spare_.push_back(slot.row);
+      if (strings_) released.push_back(std::move(texts_[slot.row]));
+      vacate(&slot - slots_.data());
+    }));
+  }
+
+  // Makes a new table give out its first rows in this order.
+  void offer(const Array<int64_t>& rows) {
+    const auto order = view(rows);
+    std::vector<bool> is_taken(order.size());
+    for (const size_t row : order) {
+      if (rows_ > 0 || row >= order.size() || is_taken[row]) {
+        throw std::invalid_argument("each row must be offered once");
+      }
+      is_taken[row] = true;
+    }
+    count_rows(order.size());
+    spare_.assign(order.rbegin(), order.rend());
+  }
+
+  size_t rows() const { return rows_; }
+  size_t size() const { return rows_ - spare_.size(); }
+
   // Each id's row, or -1. Returns None unless `given` is a plain array of this table's kind of id.
   py::object find(py::handle given) {
     if (!takes(given)) return py::none();
     const auto ids = py::reinterpret_borrow<py::array>(given);
     auto rows = new_array<int32_t>(ids.shape(), ids.ndim());
     const auto out = mutable_view(rows);
-    if (used_ == 0 && !strings_) {
+    if (!strings_ && slots_are_unused()) {
       const uint64_t* const values = bits_of(ids);
       for (size_t i = 0; i < out.size(); ++i) out[i] = row_in_run(values[i]);
     } else if (!visit(ids, [&](size_t i, const Slot& slot, Slot) { out[i] = slot.row; })) {
@@ -101,6 +130,8 @@ class IdTable {
     if (!fits) throw py::type_error("the ids are not of the table's kind");
   }
 
+  bool slots_are_unused() const { return used_ == 0 && spare_.empty(); }
+
   int32_t row_in_run(uint64_t id) const {
     return id - run_start_ < rows_ ? id - run_start_ : kUnknown;
   }
@@ -108,6 +139,7 @@ class IdTable {
   void count_rows(size_t added) {
     if (rows_ + added > INT32_MAX) throw std::length_error("there are over 2**31 - 1 ids");
     rows_ += added;
+    if (strings_) texts_.resize(rows_);
   }
 
   void put_all(const py::array& ids) {
@@ -116,10 +148,28 @@ class IdTable {
   }
 
   void put(Slot& slot, Slot key) {
-    count_rows(1);
-    if (strings_) texts_.push_back(py::reinterpret_borrow<py::object>(text_of(key)));
+    if (spare_.empty()) {
+      count_rows(1);
+      key.row = rows_ - 1;
+    } else {
+      key.row = spare_.back();
+      spare_.pop_back();
+    }
+    if (strings_) texts_[key.row] = py::reinterpret_borrow<py::object>(text_of(key));
     used_ += slot.row == kUnknown;
-    slot = {key.id, key.hash, static_cast<int32_t>(rows_ - 1)};
+    slot = key;
+  }
+
+  // Moves back each later id whose way from its home passes through the gap.
+  void vacate(size_t gap) {
+    const size_t mask = slots_.size() - 1;
+    for (size_t at = (gap + 1) & mask; slots_[at].row != kUnknown; at = (at + 1) & mask) {
+      if (((at - home(slots_[at].hash)) & mask) < ((at - gap) & mask)) continue;
+      slots_[gap] = slots_[at];
+      gap = at;
+    }
+    slots_[gap] = {};
+    --used_;
   }
 
   static PyObject* text_of(const Slot& slot) { return reinterpret_cast<PyObject*>(slot.id); }
@@ -172,7 +222,8 @@ class IdTable {
 
   const bool strings_;
   std::vector<Slot> slots_ = std::vector<Slot>(4 * kBlock);
-  std::vector<py::object> texts_;
+  std::vector<py::object> texts_;  // by row
+  std::vector<int32_t> spare_;     // the last is the next to be used
   size_t rows_ = 0, used_ = 0;
   uint64_t run_start_ = 0;  // while the ids count up from here, they take no slots
 };
@@ -205,13 +256,59 @@ bool all_strings(const py::array& array) {
          std::ranges::all_of(objects_of(array), is_string);
 }
 
+// Eight characters from `first` on, as a number whose order never contradicts the strings'.
+uint64_t sort_key(PyObject* text, size_t first) {
+  const size_t length = PyUnicode_GET_LENGTH(text);
+  uint64_t key = 0;
+  Py_UCS4 byte = 0;
+  for (size_t at = first; at < first + 8; ++at) {
+    if (byte < 255) byte = at < length ? std::min<Py_UCS4>(PyUnicode_READ_CHAR(text, at), 255) : 0;
+    key = key << 8 | byte;
+  }
+  return key;
+}
+
+// The strings in order, as plain `str`, and the place that each went to. Python's own sort would
+// fetch two scattered objects for each comparison.
+std::pair<py::array, Array<int32_t>> sort_strings(const py::array& array) {
+  if (!all_strings(array)) throw py::type_error("only strings can be sorted");
+  const auto texts = objects_of(array);
+  py::ssize_t shared = texts.empty() ? 0 : PyUnicode_GET_LENGTH(texts[0]);
+  for (PyObject* const text : texts) {
+    const py::ssize_t most = std::min(shared, PyUnicode_GET_LENGTH(text));
+    for (shared = 0; shared < most; ++shared) {
+      if (PyUnicode_READ_CHAR(text, shared) != PyUnicode_READ_CHAR(texts[0], shared)) break;
+    }
+  }
+  using Entry = std::pair<uint64_t, size_t>;
+  std::vector<Entry> order(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i) order[i] = {sort_key(texts[i], shared), i};
+  std::ranges::sort(order, [&](Entry a, Entry b) {
+    if (a.first != b.first) return a.first < b.first;
+    return PyUnicode_Compare(texts[a.second], texts[b.second]) < 0;
+  });
+  const auto sorted = new_array_of<PyObject*>(texts.size());
+  auto places = new_array_of<int32_t>(texts.size());
+  auto* const out = static_cast<PyObject**>(py::array(sorted).mutable_data());
+  for (int32_t place = 0; const auto& [key, from] : order) {
+    if (!(out[place] = PyUnicode_FromObject(texts[from]))) throw py::error_already_set();
+    places.mutable_data()[from] = place++;
+  }
+  return {sorted, places};
+}
+
 const Registration registration([](py::module_& module) {
   module.def("plain_integers", plain_integers);
   module.def("all_strings", all_strings);
+  module.def("sort_strings", sort_strings);
   py::class_<IdTable>(module, "IdTable")
       .def(py::init<bool>(), "strings"_a)
       .def("extend", &IdTable::extend)
       .def("number", &IdTable::number)
+      .def("remove", &IdTable::remove)
+      .def("offer", &IdTable::offer)
+      .def("__len__", &IdTable::size)
+      .def_property_readonly("rows", &IdTable::rows)
       .def("find", &IdTable::find);
 });
 

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist import _native
+from shortlist._ids import UNKNOWN, IdMap, with_room
+
 Arrays = Mapping[str, NDArray[Any]]
 
 _SORTS = {"O": "strings", "M": "dates"} | dict.fromkeys("bif", "numbers")
@@ -38,10 +41,10 @@ def _as_condition(name: str, wanted: Any) -> Condition:
 
 
 def as_metadata(metadata: Any, rows: int) -> dict[str, NDArray[Any]]:
-    """Return columns of `rows` values. A single value stands for all of them."""
+    """Return columns of `rows` values, or of no dimensions where one value stands for all."""
     if metadata is None:
         return {}
-    if isinstance(metadata, list | tuple) and all(isinstance(row, Mapping) for row in metadata):
+    if isinstance(metadata, (list, tuple)) and all(isinstance(row, Mapping) for row in metadata):
         names = dict.fromkeys(name for row in metadata for name in row)
         metadata = {name: [row.get(name) for row in metadata] for name in names}
     if not hasattr(metadata, "items"):
@@ -53,21 +56,21 @@ def as_metadata(metadata: Any, rows: int) -> dict[str, NDArray[Any]]:
         values = _as_values(given, f"column {name!r}")
         if values.shape not in ((), (rows,)):
             raise ValueError(f"column {name!r} has shape {values.shape}, for {rows:,} keys")
-        columns[name] = values if values.ndim else np.broadcast_to(values, rows)
+        columns[name] = values
     return columns
 
 
 def _as_values(given: Any, name: str) -> NDArray[Any]:
     """Return Python strings, dates, booleans, int64 or float64."""
     # Left to itself NumPy turns [1, "a"] into strings, each as wide as the longest.
-    values = np.array(given, object) if isinstance(given, list | tuple) else np.asarray(given)
+    values = np.array(given, object) if isinstance(given, (list, tuple, str)) else np.asarray(given)
     if values.dtype.kind in "UT":
         return values.astype(object)
     if values.dtype == object:
+        if _native.all_strings(values.ravel()):
+            return values
         cells = values.ravel().tolist()
         types = set(map(type, cells))
-        if all(issubclass(kind, str) for kind in types):
-            return values
         dates, numbers = datetime.date | np.datetime64, int | float | np.number | np.bool_
         if all(issubclass(kind, dates) for kind in types):
             return np.array(list(map(_in_utc, cells)), _DATE).reshape(values.shape)
@@ -100,17 +103,18 @@ class Columns:
 
     def with_room(self, values: Arrays, size: int, *, complete: bool) -> "Columns":
         """Return columns that `put` can give `values` below slot `size`, and change none."""
-        arrays = dict(self.arrays) if self._has_rows else {n: v[:0] for n, v in values.items()}
-        if values.keys() - arrays.keys() or (complete and arrays.keys() - values.keys()):
+        if self._has_rows:
+            arrays = dict(self.arrays)
+        else:
+            arrays = {name: np.empty(0, new.dtype) for name, new in values.items()}
+        if not (values.keys() == arrays.keys() if complete else values.keys() <= arrays.keys()):
             raise ValueError(f"the metadata has the columns {list(arrays)}, not {list(values)}")
         for name, new in values.items():
             old = arrays[name]
-            _require_sort(old, new, name)
-            dtype = np.promote_types(old.dtype, new.dtype)
-            if size > len(old) or dtype != old.dtype:
-                length = max(size, len(old) * 3 // 2) if size > len(old) else len(old)
-                arrays[name] = np.full(length, "" if dtype.kind == "O" else 0, dtype)
-                arrays[name][: len(old)] = old
+            if old.dtype != new.dtype:
+                _require_sort(old, new, name)
+                old = old.astype(np.promote_types(old.dtype, new.dtype), copy=False)
+            arrays[name] = with_room(old, size)
         return Columns(arrays, has_rows=True)
 
     def put(self, slots: NDArray[np.int64], values: Arrays) -> None:
@@ -146,6 +150,6 @@ class Columns:
         if not wanted:
             return np.zeros(len(column), bool)
         values = checked(wanted)
-        if column.dtype == object and len(values) > 2:  # NumPy would make a pass for each
-            return np.fromiter(map(set(wanted).__contains__, column), bool, len(column))
+        if column.dtype == object:  # NumPy would make a slow pass for each value
+            return IdMap.factorize(values, name)[0].rows(column, name) != UNKNOWN
         return np.isin(column, values)

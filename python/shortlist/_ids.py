@@ -1,7 +1,6 @@
 """The one mapping between a caller's own ids, integers or strings, and dense row numbers."""
 
 import json
-import sys
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +12,7 @@ from shortlist import _native
 Rows = NDArray[np.int32]
 UNKNOWN = -1
 _UNORDERED: Any = (set, frozenset, type({}.keys()))
+_KEY_TYPES = (np.dtype(object), np.dtype(np.int64))
 
 
 def as_ids(values: Any, name: str) -> NDArray[Any]:
@@ -21,9 +21,9 @@ def as_ids(values: Any, name: str) -> NDArray[Any]:
         return integers
     if isinstance(values, str):
         return np.array(values, object)
-    if encoded := _encoded(values, name):
-        distinct, numbers = encoded
-        return distinct[numbers]
+    if _is_packed(values):
+        ids, numbers = distinct(values, name)
+        return ids.take(numbers)
     if isinstance(values, _UNORDERED):
         values = list(values)
     # Left to itself NumPy turns [1, "a"] into strings, and [1, 2**63] into floats.
@@ -45,17 +45,40 @@ def as_ids(values: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def _encoded(values: Any, name: str) -> tuple[NDArray[Any], NDArray[Any]] | None:
-    """Return the distinct ids of a long pandas column of Arrow's strings, and each row's number.
+def as_id_column(values: Any, name: str) -> Any:
+    """Like `as_ids`, but leave Arrow's strings packed. All of this module takes them as ids."""
+    return getattr(values, "array", values).copy() if _is_packed(values) else as_ids(values, name)
 
-    Converting the whole column would make an object for each repeat.
-    """
+
+def _is_packed(values: Any) -> bool:
+    """Tell a long pandas column of Arrow's strings, where an object for each row would be dear."""
     storage = getattr(getattr(values, "dtype", None), "storage", None)
     if storage != "pyarrow" or values.dtype.type is not str or len(values) < 1000:
-        return None
-    numbers, distinct = sys.modules["pandas"].factorize(values, sort=True)
-    has_gap = numbers.min() < 0  # which the plain way reports by its row
-    return None if has_gap else (as_ids(np.asarray(distinct), name), numbers)
+        return False
+    return not getattr(values, "array", values).isna().any()  # the plain way names a gap's row
+
+
+def distinct(values: Any, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the distinct ids in the order that they come, and each value's place among them."""
+    if _is_packed(values):
+        numbers, ids = getattr(values, "array", values).factorize()
+        return np.asarray(ids, object), numbers
+    array = as_ids(values, name)
+    table, guess = _native.IdTable(array.dtype == object), min(array.size // 4, 2**15)
+    numbers, firsts = table.number(_as_keys(array), guess)
+    return array.reshape(-1)[firsts], numbers
+
+
+def to_array(ids: NDArray[Any]) -> NDArray[Any]:
+    """Return a plain array for `_files.write`: the integers, or a JSON list as bytes."""
+    if ids.dtype == object:
+        return np.frombuffer(json.dumps(ids.tolist()).encode(), np.uint8)
+    return ids
+
+
+def from_array(stored: NDArray[Any]) -> NDArray[Any]:
+    """Undo `to_array`."""
+    return as_ids(json.loads(stored.tobytes()) if stored.dtype == np.uint8 else stored, "ids")
 
 
 def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
@@ -92,6 +115,8 @@ def _widest(integers: NDArray[Any]) -> NDArray[Any]:
 
 def _as_keys(ids: NDArray[Any]) -> NDArray[Any]:
     """Return what `as_ids` made as a native table takes it. A uint64 keeps its bits."""
+    if ids.dtype in _KEY_TYPES and ids.flags.carray:  # np.require takes a microsecond
+        return ids
     return np.require(ids, object if ids.dtype == object else np.int64, ["C", "A", "E"])
 
 
@@ -117,31 +142,33 @@ class IdMap:
     @classmethod
     def factorize(cls, values: Any, name: str) -> tuple["IdMap", Rows]:
         """Return the map of the distinct ids in `values`, and each value's row."""
-        if encoded := _encoded(values, name):
-            return cls(encoded[0]), encoded[1].astype(np.int32)
-        array = as_ids(values, name)
-        strings = array.dtype == object
-        array = array if strings else _widest(array)
-        if not strings and array.size:
-            low = array.min()
-            if (span := int(array.max()) - int(low)) < 4 * array.size:  # no hash, and no sort
-                offsets = array - low if low else array
+        column = values if _is_packed(values) else as_ids(values, name)
+        if column.dtype.kind in "iu" and column.size:
+            column = _widest(column)
+            low = column.min()
+            if (span := int(column.max()) - int(low)) < 4 * column.size:  # no hash, and no sort
+                offsets = column - low if low else column
                 present = np.zeros(span + 1, bool)
                 present[offsets] = True
-                ids = np.flatnonzero(present).astype(array.dtype) + low
+                ids = np.flatnonzero(present).astype(column.dtype) + low
                 return cls(ids), (np.cumsum(present, dtype=np.int32) - 1)[offsets]
-        table = _native.IdTable(strings)
-        numbers, firsts = table.number(_as_keys(array))
-        ids = array.flat[firsts]
-        ids = np.array(sorted(map(str, ids.tolist())), object) if strings else np.sort(ids)
-        row_of_number = np.empty(len(ids), np.int32)
-        row_of_number[table.find(_as_keys(ids))] = np.arange(len(ids))
-        return cls(ids), row_of_number.take(numbers)
+        ids, numbers = distinct(column, name)
+        if ids.dtype == object:
+            ids, rows = _native.sort_strings(ids)
+        else:
+            order, rows = ids.argsort(), np.empty(len(ids), np.int32)
+            ids, rows[order] = ids[order], np.arange(len(ids), dtype=np.int32)
+        return cls(ids), rows.take(numbers)
 
     def rows(self, values: Any, name: str) -> Rows:
         """Return each value's row, in the shape of `values`; -1 for an unknown id."""
         # Ids that are ready for the table, as most are, need no more checks than it makes.
-        array = values if type(values) is np.ndarray else as_ids(values, name)
+        array = values if type(values) is np.ndarray else _native.plain_integers(values)
+        if array is None:
+            if _is_packed(values):
+                ids, numbers = distinct(values, name)
+                return self.rows(ids, name).take(numbers)
+            array = as_ids(values, name)
         if self._is_signed and (rows := self._table.find(array)) is not None:
             return rows
         array = as_ids(array, name)
@@ -172,15 +199,12 @@ class IdMap:
         return self._padded[rows]
 
     def to_array(self) -> NDArray[Any]:
-        """Return a plain array for `_files.write`: the integers, or a JSON list as bytes."""
-        if self.ids.dtype == object:
-            return np.frombuffer(json.dumps(self.ids.tolist()).encode(), np.uint8)
-        return self.ids
+        return to_array(self.ids)
 
     @classmethod
     def from_array(cls, stored: NDArray[Any]) -> "IdMap":
         """Undo `to_array`, and check the result."""
-        ids = as_ids(json.loads(stored.tobytes()) if stored.dtype == np.uint8 else stored, "ids")
+        ids = from_array(stored)
         if ids.ndim != 1 or not (ids[:-1] < ids[1:]).all():
             raise ValueError("stored ids must be distinct and in order")
         return cls(ids if ids.dtype == object else _widest(ids))
@@ -195,3 +219,72 @@ class IdMap:
     def _padded(self) -> NDArray[Any]:
         padding = np.array([""] if self.ids.dtype == object else [-1]).astype(self.ids.dtype)
         return np.concatenate([self.ids, padding])
+
+
+class IdSlots:
+    """Ids that come and go, each in a slot that is used again once it is free.
+
+    It takes flat arrays of int64 or of strings, and holds one kind or the other at a time.
+
+    >>> keys = IdSlots()
+    >>> _ = keys.add(np.array([7, 9]), "keys")
+    >>> keys.remove(np.array([7]))
+    >>> keys.add(np.array([9, 4]), "keys")[0].tolist(), keys.ids.tolist()
+    ([1, 0], [4, 9])
+    """
+
+    def __init__(self) -> None:
+        self._start(np.dtype(object))
+
+    def _start(self, dtype: np.dtype[Any]) -> None:
+        self._table = _native.IdTable(dtype.hasobject)
+        self.ids = np.empty(0, dtype)  # by slot: it has room for every slot that was ever used
+
+    @classmethod
+    def restore(cls, ids: NDArray[Any], slots: NDArray[Any], free: NDArray[Any]) -> "IdSlots":
+        """Return the ids in these slots, and check that each slot is either used or `free`."""
+        restored = cls()
+        restored._start(ids.dtype)
+        restored._table.offer(np.concatenate([slots, free]))
+        if not len(restored._place(ids)[1]) == len(ids) == len(slots):
+            raise ValueError("each slot that is in use must have an id of its own")
+        return restored
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def slots(self, ids: NDArray[Any]) -> NDArray[np.int64]:
+        """Return each id's slot, in any shape; -1 for an unknown id."""
+        found = self._table.find(_as_keys(ids))
+        return np.full(ids.shape, UNKNOWN) if found is None else found.astype(np.int64)
+
+    def add(self, ids: NDArray[Any], name: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Give each new id a slot. Return the slots of all, and where each new one first occurs."""
+        if ids.dtype != self.ids.dtype:
+            if len(self):
+                kind = "strings" if self.ids.dtype == object else "integers"
+                raise TypeError(f"{name!r} holds {kind}, not {ids.item(0)!r}")
+            self._start(ids.dtype)
+        return self._place(ids)
+
+    def remove(self, ids: NDArray[Any]) -> None:
+        """Free the slots of these ids. Adding the same number again takes them in this order."""
+        if len(ids):
+            self._table.remove(_as_keys(ids[::-1]))
+
+    def _place(self, ids: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        rows, firsts = self._table.number(_as_keys(ids), len(ids))
+        slots = rows.astype(np.int64)
+        if len(firsts):
+            self.ids = with_room(self.ids, self._table.rows)
+            self.ids[slots] = ids
+        return slots, firsts
+
+
+def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """Return `array`, or if it is shorter than `size` a copy that goes on with "" or 0."""
+    if size <= len(array):
+        return array
+    longer = np.empty(max(size, len(array) * 3 // 2), array.dtype)
+    longer[: len(array)], longer[len(array) :] = array, "" if array.dtype == object else 0
+    return longer

@@ -8,6 +8,7 @@ import numpy.typing
 
 __all__: list[str] = [
     "FACTOR_PADDING",
+    "LATEST_ITEMS",
     "LONGEST_NARROW_ROW",
     "MOST_CANDIDATES",
     "MOST_NEIGHBORS",
@@ -21,6 +22,7 @@ __all__: list[str] = [
     "Distance",
     "Engine",
     "ExaminationFit",
+    "Forest",
     "IdSet",
     "IdTable",
     "Measure",
@@ -42,6 +44,7 @@ __all__: list[str] = [
     "counted_rates",
     "counting_bandit",
     "cover",
+    "describe_candidates",
     "evaluate",
     "extremes",
     "factor_gram",
@@ -80,6 +83,7 @@ __all__: list[str] = [
     "smoothed_metric",
     "solve_factors",
     "sort_by_score_and_id",
+    "sort_strings",
     "tie_names",
     "to_float32",
     "topk",
@@ -221,13 +225,39 @@ class Bandit:
         ],
     ) -> None: ...
 
+class Forest:
+    def __init__(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        arg2: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        arg3: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        arg4: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        arg5: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    ) -> None: ...
+    def score_float32(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        arg1: typing.SupportsInt | typing.SupportsIndex | None,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+    def score_float64(
+        self,
+        arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+        arg1: typing.SupportsInt | typing.SupportsIndex | None,
+    ) -> numpy.typing.NDArray[numpy.float64]: ...
+
 class IdTable:
     def __init__(self, strings: bool) -> None: ...
+    def __len__(self) -> int: ...
     def extend(self, arg0: numpy.ndarray) -> None: ...
     def find(self, arg0: typing.Any) -> typing.Any: ...
     def number(
-        self, arg0: numpy.ndarray
+        self, arg0: numpy.ndarray, arg1: typing.SupportsInt | typing.SupportsIndex
     ) -> tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.int64]]: ...
+    def offer(self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64]) -> None: ...
+    def remove(self, arg0: numpy.ndarray) -> None: ...
+    @property
+    def rows(self) -> int: ...
 
 class Distance:
     """
@@ -525,6 +555,26 @@ def cover(
     ranking: numpy.typing.NDArray[numpy.int64],
     gains: numpy.typing.NDArray[numpy.float64],
 ) -> None: ...
+def describe_candidates(
+    rows: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    scores: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    items: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    ]
+    | None = None,
+    times: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    ]
+    | None = None,
+    threads: typing.SupportsInt | typing.SupportsIndex | None = None,
+) -> tuple: ...
 def evaluate(
     labels: numpy.ndarray,
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -740,6 +790,9 @@ def sort_by_score_and_id(
     ],
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> None: ...
+def sort_strings(
+    arg0: numpy.ndarray,
+) -> tuple[numpy.ndarray, numpy.typing.NDArray[numpy.int32]]: ...
 def tie_names() -> list[str]: ...
 def to_float32(array: numpy.ndarray) -> numpy.typing.NDArray[numpy.float32]: ...
 def topk(
@@ -766,6 +819,7 @@ def weigh_rewards(
 ) -> None: ...
 
 FACTOR_PADDING: int = 16
+LATEST_ITEMS: int = 30
 LONGEST_NARROW_ROW: int = 2147483583
 MOST_CANDIDATES: int = 256
 MOST_NEIGHBORS: int = 100000000

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist import _files
+from shortlist import _files, _ids
 from shortlist._columns import Columns, Condition, as_conditions, as_metadata
-from shortlist._ids import IdMap, as_ids
+from shortlist._ids import UNKNOWN, IdSlots, as_ids
 from shortlist.index import BaseIndex, IdSet
 from shortlist.index._kinds import KINDS
 
@@ -70,9 +70,7 @@ class Collection:
 
     def _start(self, index: BaseIndex) -> None:
         self._index, self._lock, self._changes = index, threading.RLock(), 0
-        self._slots: dict[Any, int] = {}
-        self._free: list[int] = []
-        self._keys, self._metadata = Columns({}), Columns({})
+        self._keys, self._metadata = IdSlots(), Columns({})
         self._filters: dict[tuple[Condition, ...], IdSet] = {}
 
     @property
@@ -81,10 +79,15 @@ class Collection:
         return self._index
 
     def __len__(self) -> int:
-        return len(self._slots)
+        return len(self._index)
 
     def __contains__(self, key: Any) -> bool:
-        return key in self._slots
+        try:
+            wanted = _as_keys(key)
+        except (TypeError, ValueError):
+            return False
+        with self._lock:
+            return wanted.ndim == 0 and self._keys.slots(wanted).item() != UNKNOWN
 
     def __repr__(self) -> str:
         columns = ", ".join(self._metadata.arrays) or "no metadata"
@@ -96,12 +99,12 @@ class Collection:
             slots = self._index.ids()
             if where and len(slots):
                 slots = slots[self._metadata.meeting(as_conditions(where))[slots]]
-            return self._keys_of(slots)
+            return self._keys.ids[slots]
 
     def get(self, keys: Any) -> tuple[NDArray[np.float32], dict[str, NDArray[Any]]]:
         """Return the vectors and the metadata of one key or several, or raise `KeyError`."""
         with self._lock:
-            slots = self._known_slots(as_ids(keys, "keys"))
+            slots = self._known_slots(_as_keys(keys))
             return self._index.get(slots), self._metadata.take(slots)
 
     def add(
@@ -129,7 +132,7 @@ class Collection:
     def _insert(
         self, vectors: ArrayLike, given: Any, metadata: Any, replace: bool, threads: int | None
     ) -> None:
-        keys = _distinct_keys(given)
+        keys = _flat_keys(given)
         values = as_metadata(metadata, len(keys))
         rows = self._index._as_rows(vectors, "vectors").reshape(-1, self._index.dim)
         if len(rows) != len(keys):
@@ -137,40 +140,40 @@ class Collection:
         if not len(keys):
             return
         with self._lock:
-            slots = self._slots_of(keys)
-            is_new = slots < 0
-            if not replace and not is_new.all():
-                raise ValueError(f"the key {keys.item(is_new.argmin())!r} exists: use upsert")
-            new, used = int(is_new.sum()), len(self._slots) + len(self._free)
-            reused = min(new, len(self._free))
-            spare = self._free[len(self._free) - reused :]
-            slots[is_new] = np.append(np.array(spare, np.int64), used + np.arange(new - reused))
-            size = used + new - reused
-            all_keys = self._keys.with_room({"keys": keys}, size, complete=True)
-            all_metadata = self._metadata.with_room(values, size, complete=True)
-            self._index.upsert(rows, slots, threads=threads)
-            self._keys, self._metadata = all_keys, all_metadata
-            self._keys.put(slots, {"keys": keys})
-            del self._free[len(self._free) - reused :]
-            self._slots.update(zip(keys[is_new].tolist(), slots[is_new].tolist(), strict=True))
+            slots, new = self._keys.add(keys, "keys")
+            try:
+                if len(new) < len(keys):
+                    _require_distinct(keys, slots)
+                    if not replace:
+                        raise ValueError(
+                            f"the key {np.delete(keys, new).item(0)!r} exists: use upsert"
+                        )
+                columns = self._metadata.with_room(values, len(self._keys.ids), complete=True)
+                self._index.upsert(rows, slots, threads=threads)
+            except BaseException:
+                self._keys.remove(keys[new])
+                raise
+            self._metadata = columns
             self._changed(slots, values)
 
     def update(self, keys: Any, metadata: Any) -> None:
         """Change some columns of the metadata of these keys, or raise `KeyError`."""
-        wanted = _distinct_keys(keys)
+        wanted = _flat_keys(keys)
         values = as_metadata(metadata, len(wanted))
         with self._lock:
             if len(slots := self._known_slots(wanted)):
+                _require_distinct(wanted, slots)
                 self._metadata = self._metadata.with_room(values, 0, complete=False)
                 self._changed(slots, values)
 
     def remove(self, keys: Any, *, threads: int | None = None) -> None:
         """Remove the rows with these keys, or raise `KeyError` and remove none."""
-        wanted = _distinct_keys(keys)
+        wanted = _flat_keys(keys)
         with self._lock:
             slots = self._known_slots(wanted)
+            _require_distinct(wanted, slots)
             self._index.remove(slots, threads=threads)
-            self._free += map(self._slots.pop, wanted.tolist())
+            self._keys.remove(wanted)
             self._changed(slots, {})
 
     def _changed(self, slots: NDArray[np.int64], values: _files.Arrays) -> None:
@@ -211,10 +214,10 @@ class Collection:
             if slots.size and slots.item(-1) < 0:  # every query has the same eligible rows
                 count = np.count_nonzero(slots.reshape(-1, k)[-1] >= 0)
                 slots, distances = slots[..., :count], distances[..., :count]
-            return Matches(self._keys_of(slots), distances, self._metadata.take(slots))
+            return Matches(self._keys.ids[slots], distances, self._metadata.take(slots))
 
     def _filter(self, conditions: tuple[Condition, ...]) -> IdSet | None:
-        if not conditions or not self._slots:
+        if not conditions or not self._keys:
             return None
         if conditions not in self._filters:
             if len(self._filters) == _MOST_FILTERS:
@@ -223,16 +226,9 @@ class Collection:
             self._filters[conditions] = IdSet(np.flatnonzero(self._metadata.meeting(conditions)))
         return self._filters[conditions]
 
-    def _keys_of(self, slots: NDArray[np.int64]) -> NDArray[Any]:
-        return self._keys.arrays["keys"][slots] if self._slots else np.empty(slots.shape, object)
-
-    def _slots_of(self, keys: NDArray[Any]) -> NDArray[np.int64]:
-        slots = [self._slots.get(key, -1) for key in keys.ravel().tolist()]
-        return np.array(slots, np.int64).reshape(keys.shape)
-
     def _known_slots(self, keys: NDArray[Any]) -> NDArray[np.int64]:
-        slots = self._slots_of(keys)
-        if (slots < 0).any():
+        slots = self._keys.slots(keys)
+        if np.count_nonzero(slots == UNKNOWN):
             raise KeyError(f"unknown key {keys.item(int(slots.argmin()))!r}")
         return slots
 
@@ -240,13 +236,13 @@ class Collection:
         """Write vectors, keys and metadata to a binary file object, or atomically to a path."""
         with self._lock:
             settings, own = self._index._state()
-            keys, metadata = self._keys_of(own["ids"]), self._metadata.take(own["ids"])
-            arrays = {"free": np.array(self._free, np.int64)}
-        arrays |= {f"index.{name}": array for name, array in own.items()}
+            keys, metadata = self._keys.ids[own["ids"]], self._metadata.take(own["ids"])
+        is_free = np.bincount(own["ids"]) == 0
+        arrays = {"free": np.flatnonzero(is_free)} | _files.nest("index", own)
         for at, values in enumerate([keys, *metadata.values()]):
             if values.dtype == object:
-                distinct, values = IdMap.factorize(values, "strings")
-                arrays[f"strings.{at}"] = distinct.to_array()
+                strings, values = _ids.distinct(values, "strings")
+                arrays[f"strings.{at}"] = _ids.to_array(strings)
             arrays[f"column.{at}"] = values
         index = {"kind": self._index._KIND, "settings": settings}
         _files.write(file, _KIND, {"index": index, "columns": list(metadata)}, arrays)
@@ -255,37 +251,26 @@ class Collection:
     def load(cls, file: _files.File, *, mmap: bool = False) -> "Collection":
         """Like `shortlist.load`, for a file that holds a collection."""
         _, settings, arrays = _files.read(file, [_KIND], mmap=mmap)
-        own = {name[6:]: array for name, array in arrays.items() if name.startswith("index.")}
+        arrays = {name.replace("index.", "index/"): array for name, array in arrays.items()}  # 0.2
+        own = _files.unnest("index", arrays)
 
         def column(at: int) -> NDArray[Any]:
             values, strings = arrays[f"column.{at}"], arrays.get(f"strings.{at}")
-            return (
-                values if strings is None else IdMap.from_array(strings).ids.astype(object)[values]
-            )
+            if strings is None:
+                return values
+            return _ids.from_array(strings).astype(object, copy=False).take(values)
 
         with _files.interpreting():
-            kind = KINDS[settings["index"]["kind"]]
+            kind, slots = KINDS[settings["index"]["kind"]], own["ids"]
             collection = cls.__new__(cls)
             collection._start(kind._from_state(settings["index"]["settings"], own))
+            keys = collection._keys = IdSlots.restore(_flat_keys(column(0)), slots, arrays["free"])
             metadata = {name: column(at) for at, name in enumerate(settings["columns"], 1)}
-            collection._restore(own["ids"], arrays["free"], _distinct_keys(column(0)), metadata)
+            if metadata or len(keys):
+                values = as_metadata(metadata, len(keys))
+                collection._metadata = Columns({}).with_room(values, len(keys.ids), complete=True)
+                collection._metadata.put(slots, values)
         return collection
-
-    def _restore(
-        self, slots: NDArray[np.int64], free: NDArray[np.int64], keys: NDArray[Any], metadata: Any
-    ) -> None:
-        size = len(slots) + len(free)
-        if not np.array_equal(np.sort(np.append(slots, free)), np.arange(size)):
-            raise ValueError("each slot must be either used or free")
-        self._slots = dict(zip(keys.tolist(), slots.tolist(), strict=True))
-        self._free = free.astype(np.int64).tolist()
-        if len(keys):
-            self._keys = self._keys.with_room({"keys": keys}, size, complete=True)
-            self._keys.put(slots, {"keys": keys})
-        if size:
-            values = as_metadata(metadata, len(keys))
-            self._metadata = self._metadata.with_room(values, size, complete=True)
-            self._changed(slots, values)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_bytes, (_files.to_bytes(self.save),)
@@ -295,14 +280,22 @@ def _from_bytes(content: bytes) -> Collection:
     return Collection.load(io.BytesIO(content))
 
 
-def _distinct_keys(given: Any) -> NDArray[Any]:
+def _as_keys(given: Any) -> NDArray[Any]:
     keys = as_ids(given, "keys")
+    if keys.dtype.kind == "u" and keys.max() >= 2**63:
+        raise ValueError(f"integer keys must fit int64, which {keys.max()} does not: use strings")
+    return keys if keys.dtype.hasobject else keys.astype(np.int64, copy=False)
+
+
+def _flat_keys(given: Any) -> NDArray[Any]:
+    keys = _as_keys(given)
     if keys.ndim > 1:
         raise ValueError(f"keys must be one key or a flat collection, not of shape {keys.shape}")
-    if keys.dtype == np.uint64 and keys.max() >= 2**63:
-        raise ValueError(f"integer keys must fit int64, which {keys.max()} does not: use strings")
-    keys = keys.reshape(-1)
-    if len(set(listed := keys.tolist())) < len(keys):
-        distinct, counts = np.unique(listed, return_counts=True)
-        raise ValueError(f"keys has {distinct.item(counts.argmax())!r} more than once")
-    return keys if keys.dtype == object else keys.astype(np.int64, copy=False)
+    return keys.reshape(-1)
+
+
+def _require_distinct(keys: NDArray[Any], slots: NDArray[np.int64]) -> None:
+    if len(slots) > 1:
+        ordered = np.sort(slots)
+        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            raise ValueError(f"keys has {keys[slots == repeated[0]].item(0)!r} more than once")
