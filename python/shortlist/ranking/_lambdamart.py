@@ -13,6 +13,7 @@ from shortlist import _files
 from shortlist._arrays import as_count, require_choice
 from shortlist._runtime import available_cpus, import_extra, progress_bar
 from shortlist.metrics._evaluation import Evaluator
+from shortlist.ranking._forest import quick_scores
 from shortlist.ranking._objective import Floats, Objective, as_positive
 from shortlist.ranking._ranker import Ranker, Supervision, validation
 from shortlist.ranking._tree_text import checked_trees
@@ -295,6 +296,8 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         )
 
     def _predict(self, features: Any) -> NDArray[np.float64]:
+        if (scores := quick_scores(self.booster_, features, self.threads)) is not None:
+            return scores
         is_brief = features.shape[0] * self.booster_.num_trees() < _STEPS_WORTH_THREADS
         threads = 1 if is_brief else self._thread_count()
         return self.booster_.predict(features, raw_score=True, num_threads=threads)
