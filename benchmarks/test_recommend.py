@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import surprise
+from file_cases import durably
 from implicit import evaluation
 from implicit.cpu.als import AlternatingLeastSquares
 from implicit.cpu.bpr import BayesianPersonalizedRanking
@@ -224,6 +225,22 @@ def test_serve(versus, size, call):
 def test_serve_other_widths(versus, call, factors):
     case, (ours, theirs) = served(20_000, factors), CALLS[call]
     versus(lambda: ours(case), implicit=lambda: theirs(case))
+
+
+@pytest.mark.parametrize("task", ["save", "load"])
+def test_model_file(versus, size, tmp_path, task):
+    count = size(100, 10_000)
+    ours = rec.ALS(factors=50, epochs=1).fit(np.arange(count), np.arange(count) // 2)
+    theirs = AlternatingLeastSquares(factors=50)
+    theirs.user_factors, theirs.item_factors = ours.user_vectors_, ours.item_vectors_
+    mine, other = tmp_path / "mine", tmp_path / "other.npz"
+    works = {
+        "save": (lambda: ours.save(mine), lambda: durably(theirs.save, other)),
+        "load": (lambda: sl.load(mine), lambda: AlternatingLeastSquares.load(str(other))),
+    }
+    for save in works["save"]:
+        save()
+    versus(works[task][0], implicit=works[task][1])
 
 
 @pytest.mark.parametrize("call", ["predict one", "rmse"])

@@ -6,9 +6,14 @@ from scipy import sparse
 
 from oracles import recommend as oracle
 from shortlist import _native
-from shortlist.recommend._factors import padded, pair_products, pattern, zeros
+from shortlist.recommend._factors import padded, pair_products, zeros
+from shortlist.recommend._request import Lists
 
 shapes = st.tuples(st.integers(1, 9), st.integers(1, 90), st.integers(1, 130), st.integers(0, 99))
+
+
+def pattern(matrix):
+    return Lists.of_matrix(matrix).pattern(matrix.shape[1])
 
 
 def problem(rows, columns, width, seed):

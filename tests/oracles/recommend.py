@@ -60,3 +60,42 @@ def drifting(users=300, items=150, each=20, seed=0):
     walks = random.integers(items, size=(users, 1)) + random.integers(1, 4, (users, each)).cumsum(1)
     times = random.integers(1000, size=(users, 1)) + np.arange(each)
     return np.repeat(np.arange(users), each), walks.ravel() % items, None, times.ravel()
+
+
+def candidate_features(log, vectors, user, added, items, scores):
+    """Describe one user's candidates, given a log of dense ids with no pair twice."""
+    users, seen, values, times = log
+    count, moments = len(users), (times[:, None] >= times).sum(1) - 1
+    own = np.flatnonzero(users == user)
+    history = [*seen[own[np.argsort(times[own], kind="stable")]], *added]
+    now = moments[own].max() if len(own) and not added else count - 1
+    popularity = np.log1p(np.bincount(seen))
+    directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    lines = []
+    for rank, (item, score) in enumerate(zip(items, scores, strict=True)):
+        events = moments[seen == item]
+        lately = [
+            np.log1p(((end - round(share * count) < events) & (events <= end)).sum())
+            for end in (now, count - 1)
+            for share in (0.01, 0.05, 0.25)
+        ]
+        lines.append(
+            [
+                np.log1p(rank),
+                (score - scores.mean()) / (scores.std() or 1),
+                score if history else 0,
+                np.log1p(len(set(history))),
+                popularity[item],
+                popularity[item] - (popularity[list(set(history))].mean() if history else 0),
+                (values[seen == item] - values.mean()).sum() / (len(events) + 5),
+                *(
+                    (directions[history[-last:]] @ directions[item]).mean() if history else 0
+                    for last in (1, 3, 10, 30)
+                ),
+                1 - now / count,
+                (now - events.min()) / count,
+                *lately,
+                *(lately - popularity[item]),
+            ]
+        )
+    return np.array(lines)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import shortlist as sl
-from oracles.recommend import drifting, tastes
+from oracles.recommend import candidate_features, drifting, tastes
 from shortlist import recommend as rec
 from shortlist.recommend import _stages
 from shortlist.recommend._page import lay_out
@@ -53,6 +53,24 @@ def test_blocks_and_files_change_nothing(pipeline, monkeypatch):
     found = reloaded(pipeline).recommend(users, allow=allow)
     np.testing.assert_array_equal(found.ids, expected.ids)
     np.testing.assert_array_equal(found.scores, expected.scores)
+
+
+@pytest.mark.parametrize(("user", "added"), [(3, []), (3, [7, 2]), (-1, []), (-1, [5] * 40)])
+def test_the_features_are_those_that_saved_rankers_expect(simd_level, user, added):
+    users, items, values, times = tastes(users=30, each=35, groups=2)
+    log, described = (users, items, values, times // 4), []
+
+    def ranker(found):
+        described.append(found)
+        return found.scores
+
+    pipeline = rec.Pipeline(als(), ranker, candidates=60).fit(rec.Interactions(*log))
+    pipeline.recommend([0, user], history=[[], added])
+    [found], vectors = described, pipeline.retriever_.item_vectors_
+    own = found.qid == 1
+    expected = candidate_features(log, vectors, user, added, found.ids[own], found.scores[own])
+    np.testing.assert_allclose(found.features[own], expected, atol=1e-5)
+    assert found.ranks[own].tolist() == list(range(own.sum()))
 
 
 class Spy:

@@ -99,3 +99,21 @@ def test_a_date_outside_the_log_is_refused():
     milliseconds = [1_577_923_200_000, 1_677_923_200_000]
     with pytest.raises(ValueError, match="one side would be empty"):
         rec.time_split(([1, 1], [2, 3], None, milliseconds), at="2021-01-01")
+
+
+@pytest.mark.parametrize("split", [rec.random_split, rec.leave_last_out, rec.time_split])
+def test_packed_strings_are_split_and_fitted_like_any(split):
+    numbers = np.random.default_rng(0).integers(90, size=(8000, 3))
+    frame = pd.DataFrame(numbers, columns=["user", "item", "time"])
+    packed, plain = (
+        frame.astype({"user": str, "item": str}).astype({"user": kind, "item": kind})
+        for kind in ("string[pyarrow]", object)
+    )
+    log = rec.Interactions(packed)
+    packed.loc[0, "user"] = "changed since"
+    for ours, expected in zip(split(log), split(plain), strict=True):
+        found, wanted = (rec.Popularity().fit(part).recommend("7").ids for part in (ours, expected))
+        assert found.tolist() == wanted.tolist()
+        assert type(ours.users) is type(ours.items) is np.ndarray
+        assert (ours.users == expected.users).all()
+        assert (ours.items == expected.items).all()

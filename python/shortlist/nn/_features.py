@@ -11,7 +11,7 @@ from shortlist._arrays import as_floats, require_finite, require_ndim
 from shortlist._files import Arrays
 from shortlist._ids import UNKNOWN, IdMap
 from shortlist._queries import offsets_of
-from shortlist.recommend._factors import pattern
+from shortlist.recommend._request import Lists
 
 
 def is_dense(values: Any) -> bool:
@@ -109,5 +109,6 @@ class Features:
         if "shape" in arrays:
             parts = values, arrays["columns"], arrays["starts"]
             values = sparse.csr_array(parts, tuple(arrays["shape"].tolist()), copy=True)
-            pattern(values)  # checks the structure, before SciPy's native code relies on it
+            # Checks the structure, before SciPy's native code relies on it.
+            Lists.of_matrix(values).pattern(values.shape[1])
         return cls(IdMap.from_array(arrays["ids"]).ids, values)

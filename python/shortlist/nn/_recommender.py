@@ -31,7 +31,7 @@ from shortlist.nn._training import (
 )
 from shortlist.nn._trees import clustering_tree, huffman_tree
 from shortlist.recommend import Interactions, VectorRecommender, _serving
-from shortlist.recommend._catalog import Catalog, Matrix, row_of_entries, to_matrix
+from shortlist.recommend._catalog import Catalog, row_of_entries, to_matrix
 from shortlist.recommend._evaluate import Truth
 from shortlist.recommend._factors import Factors
 from shortlist.recommend._request import Filters, Lists, Request
@@ -338,8 +338,8 @@ class NeuralRecommender(VectorRecommender):
             ]
         return self._users, np.concatenate(items)
 
-    def _fold_in(self, histories: Matrix, threads: int | None) -> Factors:
-        return self._vectors_of(Lists.of_matrix(histories), None, threads)
+    def _fold_in(self, histories: Lists, threads: int | None) -> Factors:
+        return self._vectors_of(histories, None, threads)
 
     def _top(self, request: Request, k: int) -> Top:
         queries = self._queries(request)

@@ -20,7 +20,7 @@ from shortlist.nn._tokens import ItemTokens, kmeans_tokens, random_tokens, token
 from shortlist.nn._training import Task
 from shortlist.nn._transformer import CausalTransformer
 from shortlist.recommend import Interactions, Recommendations
-from shortlist.recommend._factors import Factors, pattern
+from shortlist.recommend._factors import Factors
 from shortlist.recommend._log import by_user_and_time
 from shortlist.recommend._model import _is_single
 from shortlist.recommend._request import Filters, Lists, Request, parse_history
@@ -280,10 +280,9 @@ class SequenceRecommender(NeuralRecommender, kind="nn.SequenceRecommender"):
     def _from_state(cls, settings: dict[str, Any], arrays: Arrays) -> Any:
         model = super()._from_state(settings, arrays)
         starts, items = arrays["sequence_starts"], arrays["sequence_items"]
-        model._sequences = Lists(starts, items, None)
-        marks = Lists(starts, items, np.ones(len(items), bool)).to_matrix(len(model._catalog.items))
-        pattern(marks)
-        if marks.shape != model._catalog.seen.shape or starts[-1] != len(items):
+        model._sequences = Lists(starts, items.astype(np.int32, casting="same_kind"), None)
+        model._sequences.pattern(len(model._catalog.items))
+        if (starts.shape, items.shape) != ((len(model.user_ids_) + 1,), (starts[-1],)):
             raise ValueError("the sequences do not match the users")
         return model
 

@@ -9,7 +9,8 @@ import numpy as np
 from shortlist import _native
 from shortlist._arrays import as_count, as_real
 from shortlist.recommend._catalog import Matrix
-from shortlist.recommend._factors import Factors, pattern, randomize, zeros
+from shortlist.recommend._factors import Factors, randomize, zeros
+from shortlist.recommend._request import Lists
 from shortlist.recommend._training import FactorModel
 
 _INITIAL_NORM = 0.1
@@ -64,10 +65,11 @@ class ALS(FactorModel, kind="recommend.ALS"):
         self._choose_weights(liked)
         users, items = self._user_factors, self._item_factors
         randomize(items, slice(self.factors), _INITIAL_NORM, np.random.default_rng(self.seed))
-        by_user, by_item = _Side(self, liked), _Side(self, liked.T.tocsr())
+        by_user = _Side(self, Lists.of_matrix(liked), items)
+        by_item = _Side(self, Lists.of_matrix(liked.tocsc()), users)
         for _ in range(self.epochs):
-            by_user.solve(users, items, _gram(items, self.threads), self.steps, self.threads)
-            by_item.solve(items, users, _gram(users, self.threads), self.steps, self.threads)
+            by_user.solve(users, _gram(items, self.threads), self.steps, self.threads)
+            by_item.solve(items, _gram(users, self.threads), self.steps, self.threads)
             yield
 
     def _choose_weights(self, liked: Matrix) -> None:
@@ -81,45 +83,42 @@ class ALS(FactorModel, kind="recommend.ALS"):
         )
         self.regularization_ = chance / 4 if self.regularization is None else self.regularization
 
-    def _fold_in(self, histories: Matrix, threads: int | None) -> Factors:
-        factors = zeros(histories.shape[0], self._width)
-        _Side(self, histories).solve(
-            factors, self._item_factors, self._item_gram, 2 * self._width, threads
-        )
+    def _fold_in(self, histories: Lists, threads: int | None) -> Factors:
+        factors = zeros(len(histories.lengths), self._width)
+        side = _Side(self, histories, self._fixed_items)
+        side.solve(factors, self._item_gram, 2 * self._width, threads)
         return factors[:, : self._width]
 
     @cached_property
     def _item_gram(self) -> Factors:
-        return _gram(self._item_factors, self.threads)
+        return _gram(self._fixed_items, self.threads)
 
 
 class _Side:
-    """The least-squares problems of all the rows of a matrix."""
+    """The least-squares problems of all users, or all items, against the `fixed` others."""
 
-    def __init__(self, model: ALS, liked: Matrix) -> None:
-        self._pattern = pattern(liked)
-        self._extra_confidence = liked.data * np.float32(model.alpha_)
+    def __init__(self, model: ALS, liked: Lists, fixed: Factors) -> None:
+        self._pattern, self._fixed = liked.pattern(len(fixed)), fixed
+        self._extra_confidence = liked.values * np.float32(model.alpha_)
         self._confidence = self._extra_confidence + np.float32(1)
-        self._by_column = np.empty((3, model._item_factors.shape[1]), np.float32)
+        self._by_column = np.empty((3, fixed.shape[1]), np.float32)
         self._by_column.T[:] = model.regularization_, 0, 1
 
-    def solve(
-        self, solved: Factors, fixed: Factors, gram: Factors, steps: int, threads: int | None
-    ) -> None:
+    def solve(self, solved: Factors, gram: Factors, steps: int, threads: int | None) -> None:
         # The Gram matrix gives every pair a confidence of 1, so only the observed need a visit.
         penalty, per_entry, mobility = self._by_column
         _native.solve_factors(
             solved,
-            fixed,
+            self._fixed,
             self._pattern,
-            weights=self._extra_confidence,
-            targets=self._confidence,
-            gram=gram,
-            penalty=penalty,
-            penalty_per_entry=per_entry,
-            mobility=mobility,
-            steps=steps,
-            threads=threads,
+            self._extra_confidence,
+            self._confidence,
+            gram,
+            penalty,
+            per_entry,
+            mobility,
+            steps,
+            threads,
         )
 
 

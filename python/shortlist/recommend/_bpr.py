@@ -12,12 +12,19 @@ from numpy.typing import NDArray
 from shortlist import _native
 from shortlist._arrays import as_count, as_real, require_choice
 from shortlist._ids import IdMap
-from shortlist.recommend._catalog import Catalog, Matrix, to_matrix
-from shortlist.recommend._factors import Factors, pattern, randomize, zeros
+from shortlist.recommend._catalog import Catalog, to_matrix
+from shortlist.recommend._factors import Factors, randomize, zeros
 from shortlist.recommend._log import Interactions
+from shortlist.recommend._request import Lists
 from shortlist.recommend._training import FactorModel
 
-_NEGATIVES = ("adaptive", "uniform", "popularity")
+# By the kind of negatives. Uniform ones are mostly easy, and need more and longer steps.
+_DEFAULTS = {
+    "adaptive": {"factors": 64, "epochs": 50, "learning_rate": 0.3},
+    "uniform": {"factors": 128, "epochs": 200, "learning_rate": 0.6},
+    "popularity": {"factors": 64, "epochs": 200, "learning_rate": 0.3},
+}
+_REGULARIZATION = {"uniform": 0.003, "popularity": 0.012}
 _TRIPLES_REGULARIZATION = 0.02
 _INITIAL_NORM = 0.1
 _FOLD_IN_EPOCHS = 40
@@ -32,16 +39,18 @@ class BPR(FactorModel, kind="recommend.BPR"):
 
     Parameters
     ----------
-    factors : int
+    factors : int, optional
+        By default 64, or 128 for uniform negatives.
     epochs : int, optional
         By default 50 for adaptive negatives, and 200 for the others, whose steps teach less.
-    learning_rate : float
-        It falls in a straight line to 0 over the epochs. With validation data, it is also capped
-        at a level that halves after each check that brings no improvement. No step moves its own
-        pair of scores apart by more than about 4, which keeps training stable.
+    learning_rate : float, optional
+        By default 0.3, or 0.6 for uniform negatives. It falls in a straight line to 0 over the
+        epochs. With validation data, it is also capped at a level that halves after each check
+        that brings no improvement. No step moves its own pair of scores apart by more than about
+        4, which keeps training stable.
     regularization : float, optional
         The L2 penalty in each step. By default ``0.005 + 0.007 * log2(candidates)``, since harder
-        negatives have larger gradients; 0.012 for negatives by popularity.
+        negatives have larger gradients; 0.003 for uniform negatives, and 0.012 by popularity.
     negatives : {"adaptive", "uniform", "popularity"}
         The best-scored of `candidates` uniform draws; one uniform draw; or one draw in proportion
         to popularity. The last learns scores relative to popularity, so serving adds its logarithm.
@@ -66,8 +75,9 @@ class BPR(FactorModel, kind="recommend.BPR"):
     ['d', '']
     """
 
+    factors: int = None  # type: ignore[assignment]
     epochs: int = None  # type: ignore[assignment]
-    learning_rate: float = 0.3
+    learning_rate: float = None  # type: ignore[assignment]
     regularization: float | None = None
     negatives: str = "adaptive"
     candidates: int | None = None
@@ -76,13 +86,14 @@ class BPR(FactorModel, kind="recommend.BPR"):
     _learned = (*FactorModel._learned, "candidates_")
 
     def __post_init__(self) -> None:
-        if self.epochs is None:
-            self.epochs = 50 if self.negatives == "adaptive" else 200
+        require_choice(self.negatives, "negatives", _DEFAULTS)
+        for name, default in _DEFAULTS[self.negatives].items():
+            if getattr(self, name) is None:
+                setattr(self, name, default)
         super().__post_init__()
         self.learning_rate = as_real(self.learning_rate, "learning_rate", positive=True)
         if self.regularization is not None:
             self.regularization = as_real(self.regularization, "regularization")
-        require_choice(self.negatives, "negatives", _NEGATIVES)
         if self.candidates is not None:
             self.candidates = as_count(self.candidates, "candidates", most=_native.MOST_CANDIDATES)
             if self.negatives != "adaptive":
@@ -131,7 +142,7 @@ class BPR(FactorModel, kind="recommend.BPR"):
         return self._become(fresh)
 
     def _epochs(self) -> Iterator[None]:
-        users_of_item = pattern(self._catalog.feedback.T.tocsr())
+        users_of_item = Lists.of_matrix(self._catalog.feedback.tocsc()).pattern(len(self.user_ids_))
 
         def epoch(number: int, rate: float) -> None:
             _native.bpr_epoch(
@@ -154,8 +165,9 @@ class BPR(FactorModel, kind="recommend.BPR"):
     ) -> Iterator[None]:
         self.candidates_ = self._choose_candidates()
         if default is None:
-            hardness = 2 if self.negatives == "popularity" else self.candidates_
-            default = 0.005 + 0.007 * math.log2(hardness)
+            default = _REGULARIZATION.get(
+                self.negatives, 0.005 + 0.007 * math.log2(self.candidates_)
+            )
         self.regularization_ = default if self.regularization is None else self.regularization
         random = np.random.default_rng(self.seed)
         for factors in (self._user_factors, self._item_factors):
@@ -170,12 +182,12 @@ class BPR(FactorModel, kind="recommend.BPR"):
         users, items = self._catalog.feedback.shape
         return self.candidates or min(max(users * items // (4 * self._catalog.feedback.nnz), 1), 32)
 
-    def _fold_in(self, histories: Matrix, threads: int | None) -> Factors:
-        factors = zeros(histories.shape[0], self._width)
+    def _fold_in(self, histories: Lists, threads: int | None) -> Factors:
+        factors = zeros(len(histories.lengths), self._width)
         _native.bpr_fold_in(
             factors,
-            self._item_factors,
-            pattern(histories),
+            self._fixed_items,
+            histories.pattern(len(self._item_factors)),
             self._pool if self.negatives == "popularity" else None,
             self.candidates_,
             np.linspace(self.learning_rate, 0, _FOLD_IN_EPOCHS, endpoint=False, dtype=np.float32),
@@ -188,7 +200,7 @@ class BPR(FactorModel, kind="recommend.BPR"):
     @cached_property
     def _pool(self) -> _native.Pattern:
         """What negatives by popularity are drawn from. Checking it reads the whole log."""
-        return pattern(self._catalog.feedback)
+        return Lists.of_matrix(self._catalog.feedback).pattern(len(self._item_factors))
 
     def _make_vectors(self) -> tuple[Factors, Factors]:
         log_popularity = np.log(np.maximum(self._catalog.popularity, 0.5))

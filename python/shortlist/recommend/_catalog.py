@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from shortlist import _native
 from shortlist._files import Arrays
 from shortlist._ids import IdMap, Rows
 from shortlist._queries import offsets_of
-from shortlist.recommend._factors import pattern
 from shortlist.recommend._log import Interactions
 
 Matrix = Any  # a canonical scipy.sparse.csr_array of float32
@@ -58,8 +58,8 @@ class Catalog:
             raise ValueError("there are no interactions to learn from")
         if explicit and log.values is None:
             raise ValueError("this model needs ratings: fit(users, items, ratings)")
-        users, rows = IdMap.factorize(log.users, "users")
-        items, columns = IdMap.factorize(log.items, "items")
+        users, rows = IdMap.factorize(log._users, "users")
+        items, columns = IdMap.factorize(log._items, "items")
         seen = to_matrix(rows, columns, log.values, (len(users), len(items)), average=explicit)
         if not np.isfinite(seen.data).all():
             raise ValueError("the values of a repeated pair overflow float32: scale them down")
@@ -68,13 +68,10 @@ class Catalog:
             raise ValueError("no interaction has a value above 0, so there is nothing to learn")
         return catalog
 
-    def informative(self, seen: Matrix) -> Matrix:
-        """Return the entries of `seen` that a model learns from."""
-        return seen if self.explicit else only(seen, seen.data > 0)
-
     @cached_property
     def feedback(self) -> Matrix:
-        return self.informative(self.seen)
+        """The entries of `seen` that a model learns from."""
+        return self.seen if self.explicit else only(self.seen, self.seen.data > 0)
 
     @cached_property
     def popularity(self) -> NDArray[np.float32]:
@@ -93,9 +90,12 @@ class Catalog:
     @classmethod
     def from_arrays(cls, arrays: Arrays, *, explicit: bool) -> "Catalog":
         users, items = IdMap.from_array(arrays["users"]), IdMap.from_array(arrays["items"])
-        parts = arrays["seen_values"], arrays["seen_items"], arrays["seen_starts"]
-        seen = sparse.csr_array(parts, (len(users), len(items)), np.float32, copy=True)
-        pattern(seen)  # checks the structure, before SciPy's native code relies on it
+        starts, columns = arrays["seen_starts"], arrays["seen_items"]
+        _native.Pattern(starts, columns, len(items))  # checks what SciPy's native code relies on
+        if len(columns) < 2**31:  # or SciPy would widen the columns to match
+            starts = starts.astype(np.int32)
+        parts = arrays["seen_values"], columns, starts
+        seen = sparse.csr_array(parts, (len(users), len(items)), np.float32)
         if not (seen.has_canonical_format and np.isfinite(seen.data).all()):
             raise ValueError("the seen items are out of order, or have no finite value")
         return cls(users, items, seen, explicit)

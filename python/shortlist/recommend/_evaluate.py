@@ -31,8 +31,8 @@ class Truth(NamedTuple):
             log = log[log.values > 0]
         if len(log) == 0:
             raise ValueError("the held-out data has no interaction with a value above 0")
-        users, rows = IdMap.factorize(log.users, "the held-out users")
-        items, columns = IdMap.factorize(log.items, "the held-out items")
+        users, rows = IdMap.factorize(log._users, "the held-out users")
+        items, columns = IdMap.factorize(log._items, "the held-out items")
         shape = len(users), len(items) + 1  # the last column stands for every other item
         return cls(
             users,

@@ -33,12 +33,6 @@ def randomize(factors: Factors, columns: slice, norm: float, random: np.random.G
     factors *= scale
 
 
-def pattern(matrix: Any) -> _native.Pattern:
-    """Return where a CSR matrix has entries."""
-    columns = matrix.indices.astype(np.int32, copy=False)
-    return _native.Pattern(matrix.indptr.astype(np.int64, copy=False), columns, matrix.shape[1])
-
-
 def pair_products(
     left: NDArray[Any],
     rows: NDArray[Any],

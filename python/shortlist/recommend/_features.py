@@ -1,14 +1,11 @@
-"""What a pipeline tells its ranker about a user and a candidate item.
+"""What a pipeline knows of users and items, from which `cpp/recommend/features` describes a pair.
 
 Time is counted in interactions: a moment is the number of rows of the log up to it. So a window
 holds the same amount of evidence whatever the unit, and a stray date cannot stretch the scale.
-
-A saved ranker depends on the order and meaning of these features. To change them, store a version.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,14 +15,12 @@ from shortlist import _native
 from shortlist._files import Arrays
 from shortlist._ids import UNKNOWN
 from shortlist.recommend._catalog import row_of_entries
-from shortlist.recommend._factors import pair_products
 from shortlist.recommend._log import Interactions, by_user_and_time
 from shortlist.recommend._request import Request
 from shortlist.recommend._serving import Top
+from shortlist.recommend._stages import Candidates
 from shortlist.recommend._vectors import VectorRecommender
 
-_RECENT = (1, 3, 10, 30)  # a candidate is compared with so many of the user's latest items
-_WINDOWS = (0.01, 0.05, 0.25)  # shares of the log, over which recent popularity is counted
 _PRIOR_COUNT = 5
 
 
@@ -57,30 +52,24 @@ class Timeline:
         timeline = cls(**arrays)
         latest, events = timeline.latest_items, timeline.events
         if not (
-            latest.shape == (users, max(_RECENT))
+            latest.shape == (users, _native.LATEST_ITEMS)
             and timeline.latest_moments.shape == (users,)
             and all(array.dtype.kind == "i" for array in arrays.values())
             and UNKNOWN <= latest.min() <= latest.max() < items
-            and np.array_equal(
-                np.unique(events // len(events)), np.unique(model._catalog.seen.indices)
-            )
+            and events[0] >= 0
+            and events[-1] < items * len(events)
+            and (events[:-1] <= events[1:]).all()
         ):
             raise ValueError("the timeline does not match the model")
         return timeline
-
-    def count_until(self, items: NDArray[Any], moments: Any) -> NDArray[np.int64]:
-        """Return how many events are of earlier items, or of these items up to these moments."""
-        return np.searchsorted(
-            self.events, items * len(self.events) + np.maximum(moments, -1), "right"
-        )
 
 
 def _newest(starts: NDArray[np.int64], items: NDArray[Any]) -> NDArray[np.int32]:
     """Return the last entries of each list, newest first."""
     owners = row_of_entries(starts)
     age = starts[1:][owners] - 1 - np.arange(len(items))
-    recent = age < max(_RECENT)
-    newest = np.full((len(starts) - 1, max(_RECENT)), UNKNOWN, np.int32)
+    recent = age < _native.LATEST_ITEMS
+    newest = np.full((len(starts) - 1, _native.LATEST_ITEMS), UNKNOWN, np.int32)
     newest[owners[recent], age[recent]] = items[recent]
     return newest
 
@@ -90,61 +79,19 @@ class Features:
     model: VectorRecommender
     timeline: Timeline | None
 
-    def columns(self, request: Request, top: Top) -> list[NDArray[Any]]:
-        """Return each feature, with a value for each candidate of `top`."""
-        present = top.rows != UNKNOWN
-        queries, items = np.nonzero(present)[0], top.rows[present]
-        liked, lengths = request.liked, request.liked.lengths
-        owners = row_of_entries(liked.starts)
-        totals = np.bincount(owners, self._log_popularity[liked.items], len(lengths))
-        usual_popularity = totals / np.maximum(lengths, 1)
-        columns = [
-            top.scores[present] * (lengths > 0)[queries],  # or it would be a count of users
-            np.log1p(lengths)[queries],
-            self._log_popularity[items],
-            self._log_popularity[items] - usual_popularity[queries],
-            self._mean_values[items],
-        ]
-        if self.timeline is not None:
-            columns += self._likeness(self.timeline, request, queries, items)
-            columns += self._freshness(self.timeline, request, queries, items)
-        return columns
-
-    def _likeness(
-        self, timeline: Timeline, request: Request, queries: NDArray[Any], items: NDArray[Any]
-    ) -> list[NDArray[Any]]:
-        """The mean cosine of the candidate to the user's latest items."""
-        latest = np.where(
-            request.rows[:, None] == UNKNOWN, UNKNOWN, timeline.latest_items[request.rows]
+    def describe(self, request: Request, top: Top) -> Candidates:
+        (starts, liked, _), timeline = request.liked, self.timeline
+        times = None
+        if timeline is not None:
+            times = (*_last_visits(timeline, request), self._directions, *self._events)
+        rows, scores, ranks, qid, table = _native.describe_candidates(
+            *top,
+            (starts, liked.astype(np.int32, copy=False), self._log_popularity, self._mean_values),
+            times,
+            request.threads,
         )
-        if request.added is not None:
-            both = np.hstack([_newest(request.added.starts, request.added.items), latest])
-            order = np.argsort(both == UNKNOWN, axis=1, kind="stable")
-            latest = np.take_along_axis(both, order, axis=1)
-        columns, tastes = [], np.zeros((len(latest), self._directions.shape[1]), np.float32)
-        known = np.maximum((latest != UNKNOWN).cumsum(axis=1, dtype=np.float32), 1)
-        for start, end in pairwise((0, *_RECENT)):
-            tastes += self._directions[latest[:, start:end]].sum(axis=1)
-            mean = tastes / known[:, end - 1 : end]
-            columns.append(pair_products(mean, queries, self._directions, items))
-        return columns
-
-    def _freshness(
-        self, timeline: Timeline, request: Request, queries: NDArray[Any], items: NDArray[Any]
-    ) -> list[NDArray[Any]]:
-        """The candidate's age and recent popularity, when the user was last here and at the end."""
-        length = len(timeline.events)
-        here_now = request.rows == UNKNOWN
-        if request.added is not None:
-            here_now |= request.added.lengths > 0
-        moments = np.where(here_now, length - 1, timeline.latest_moments[request.rows])[queries]
-        columns = [1 - moments / length, (moments - self._first_moments[items]) / length]
-        # Searches in rising order find their place in the cache.
-        order = np.argsort(items * length + moments)
-        lately = np.empty((len(_WINDOWS), len(items)))
-        lately[:, order] = _lately(timeline, items[order], moments[order])
-        both = np.vstack([lately, self._lately_at_end[:, items]])
-        return [*columns, *both, *(both - self._log_popularity[items])]
+        ids = self.model._catalog.items.take(rows)
+        return Candidates(request.users[qid], ids, scores, ranks, qid, table)
 
     @cached_property
     def _log_popularity(self) -> NDArray[np.float32]:
@@ -160,28 +107,29 @@ class Features:
 
     @cached_property
     def _directions(self) -> NDArray[np.float32]:
-        """The items' unit vectors, and then zeros for row -1."""
-        directions = np.ascontiguousarray(np.pad(self.model._traits(), [(0, 1), (0, 0)]))
+        directions = np.array(self.model._traits(), order="C")
         _native.normalize_rows(directions)
         return directions
 
     @cached_property
-    def _first_moments(self) -> NDArray[np.int64]:
-        """An item that the model knows only by its features is as new as can be."""
+    def _events(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The timeline's events, and where each item's start."""
         assert self.timeline is not None
-        items, events = np.arange(len(self._log_popularity)), self.timeline.events
-        firsts = events.take(self.timeline.count_until(items, -1), mode="clip")
-        return np.where(firsts // len(events) == items, firsts % len(events), len(events) - 1)
-
-    @cached_property
-    def _lately_at_end(self) -> NDArray[np.float64]:
-        assert self.timeline is not None
-        items = np.arange(len(self._log_popularity))
-        return _lately(self.timeline, items, len(self.timeline.events) - 1)
+        events = self.timeline.events
+        return events, events.searchsorted(np.arange(len(self._log_popularity) + 1) * len(events))
 
 
-def _lately(timeline: Timeline, items: NDArray[Any], moments: Any) -> NDArray[np.float64]:
-    """Return the logarithm of the items' events in each window that ends at `moments`."""
-    until = timeline.count_until(items, moments)
-    spans = [round(share * len(timeline.events)) for share in _WINDOWS]
-    return np.log1p([until - timeline.count_until(items, moments - span) for span in spans])
+def _last_visits(
+    timeline: Timeline, request: Request
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Return each user's latest items and moment. Whoever is new or adds a history is here now."""
+    latest = timeline.latest_items.take(request.rows, axis=0)
+    moments, is_here = timeline.latest_moments.take(request.rows), request.rows == UNKNOWN
+    latest[is_here] = UNKNOWN
+    if request.added is not None:
+        is_here |= request.added.lengths > 0
+        both = np.hstack([_newest(request.added.starts, request.added.items), latest])
+        order = np.argsort(both == UNKNOWN, axis=1, kind="stable")
+        latest = np.take_along_axis(both, order[:, : latest.shape[1]], axis=1)
+    moments[is_here] = len(timeline.events) - 1
+    return latest, moments

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from shortlist._arrays import as_floats, as_numbers, require_finite, require_ndim
-from shortlist._ids import Rows, as_ids
+from shortlist._ids import Rows, as_id_column, as_ids
 from shortlist._queries import offsets_of
 from shortlist._topk import topk
 
@@ -45,35 +46,58 @@ class Interactions:
     <Interactions: 2 rows of users, items, values>
     """
 
-    __slots__ = ("items", "times", "users", "values")
+    __slots__ = ("_items", "_users", "times", "values")
 
     def __init__(self, users: Any, items: Any = None, values: Any = None, times: Any = None):
         if items is None:
             users, items, own_values, own_times = _columns(users)
             values = own_values if values is None else values
             times = own_times if times is None else times
-        self.users, self.items = as_ids(users, "users"), as_ids(items, "items")
+        # Arrow's strings stay packed until they are asked for. Splits and fits do not ask.
+        self._users, self._items = as_id_column(users, "users"), as_id_column(items, "items")
         self.values = None if values is None else as_floats(values, "values", ndim=1)
         self.times = None if times is None else as_times(times, "times")
         for name, column in self._given().items():
             require_ndim(column, name, 1)
-            if len(column) != len(self.users):
-                raise ValueError(f"users has {len(self.users)} rows, but {name} has {len(column)}")
+            if len(column) != len(self):
+                raise ValueError(f"users has {len(self)} rows, but {name} has {len(column)}")
             if column.dtype.kind == "f":
                 require_finite(column, name)
 
+    @property
+    def users(self) -> NDArray[Any]:
+        """Each row's user."""
+        if not isinstance(self._users, np.ndarray):
+            self.users = self._users
+        return self._users
+
+    @users.setter
+    def users(self, ids: Any) -> None:
+        self._users = as_ids(ids, "users")
+
+    @property
+    def items(self) -> NDArray[Any]:
+        """Each row's item."""
+        if not isinstance(self._items, np.ndarray):
+            self.items = self._items
+        return self._items
+
+    @items.setter
+    def items(self, ids: Any) -> None:
+        self._items = as_ids(ids, "items")
+
     def __len__(self) -> int:
-        return len(self.users)
+        return len(self._users)
 
     def __getitem__(self, rows: Any) -> "Interactions":
         """Select rows by a mask, a slice or their numbers."""
-        if getattr(rows, "dtype", None) == np.dtype(bool) and rows.shape == self.users.shape:
+        if getattr(rows, "dtype", None) == np.dtype(bool) and rows.shape == (len(self),):
             rows = np.flatnonzero(rows)  # a mask is slow to apply, so it is read only once
         part = Interactions.__new__(Interactions)  # rows of checked columns need no check
-        for name in COLUMN_NAMES:
+        for name in self.__slots__:
             column = getattr(self, name)
             setattr(part, name, None if column is None else column[rows])
-        if getattr(part.users, "ndim", 0) != 1:
+        if getattr(part._users, "ndim", 0) != 1:
             raise TypeError(f"select rows by a mask, a slice or a list of numbers, not {rows!r}")
         return part
 
@@ -85,8 +109,8 @@ class Interactions:
         return len(self) > 0 and (self.values is None or bool(self.values.max() > 0))
 
     def _given(self) -> dict[str, NDArray[Any]]:
-        columns = {name: getattr(self, name) for name in COLUMN_NAMES}
-        return {name: column for name, column in columns.items() if column is not None}
+        columns = zip(COLUMN_NAMES, _columns(self), strict=True)
+        return {name: column for name, column in columns if column is not None}
 
 
 def as_times(times: Any, name: str) -> NDArray[Any]:
@@ -119,12 +143,17 @@ def by_user_and_time(
 
 def find_column(names: Iterable[Any], role: str) -> int | None:
     """Return the position of the column that plays `role`, a key of `COLUMN_NAMES`."""
-    plain = [re.sub(r"[\W_]", "", str(name)).casefold() for name in names]
+    plain = [_plain(str(name)) for name in names]
     for stem in COLUMN_NAMES[role]:
         for name in (f"{stem}id", stem):
             if name in plain:
                 return plain.index(name)
     return None
+
+
+@lru_cache
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
 
 
 def is_table(data: Any) -> bool:
@@ -133,7 +162,7 @@ def is_table(data: Any) -> bool:
 
 def _columns(data: Any) -> tuple[Any, ...]:
     if isinstance(data, Interactions):
-        return data.users, data.items, data.values, data.times
+        return data._users, data._items, data.values, data.times
     if isinstance(data, tuple) and 2 <= len(data) <= 4:
         return (*data, None, None)[:4]
     if hasattr(data, "tocoo"):

@@ -19,7 +19,7 @@ from shortlist.recommend._log import Interactions
 from shortlist.recommend._model import Recommender, nested_state, restore_nested
 from shortlist.recommend._request import Filters, Request
 from shortlist.recommend._serving import State, Top
-from shortlist.recommend._stages import Candidates, Report, Retrieve, TwoStages, describe_lists
+from shortlist.recommend._stages import Candidates, Report, Retrieve, TwoStages
 from shortlist.recommend._vectors import VectorRecommender
 
 _FEWEST_LISTS = 50  # for the default ranker, which on less would do more harm than good
@@ -92,11 +92,13 @@ class Pipeline(Recommender, TwoStages, kind="recommend.Pipeline"):
         retrieve = _first_stage(self._features, request, depth)
         describe_one = retrieve(np.arange(1))[1]
         describe_one()  # builds the index and tables, which is no part of a query's time
-        outcome = self._run(
-            retrieve, len(truth.users), depth, k, request.threads, keep_retrieved=True
-        )
-        return outcome.report(
-            lambda top, metrics: truth.measure(top.named(self._catalog.items), metrics)
+        return self._report(
+            retrieve,
+            len(truth.users),
+            depth,
+            k,
+            request.threads,
+            lambda top, metrics: truth.measure(top.named(self._catalog.items), metrics),
         )
 
     def _fit(self, log: Interactions, validation: Interactions | None) -> None:
@@ -119,7 +121,7 @@ class Pipeline(Recommender, TwoStages, kind="recommend.Pipeline"):
                 len(truth.users),
                 lambda block, top: truth.take(block).labels(model._catalog.items.take(top.rows)),
             )
-            lists = len(np.unique(qid))
+            lists = int(np.count_nonzero(np.bincount(qid)))
         if lists >= (_FEWEST_LISTS if self.ranker is None else 1):
             ranker.fit(features, labels, qid=qid)
             return ranker
@@ -135,7 +137,7 @@ class Pipeline(Recommender, TwoStages, kind="recommend.Pipeline"):
     def _top(self, request: Request, k: int) -> Top:
         depth = min(max(self.candidates, k), len(self._catalog.items))
         retrieve = _first_stage(self._features, request, depth)
-        return self._run(retrieve, len(request.rows), depth, k, request.threads).reranked
+        return self._run(retrieve, len(request.rows), depth, k, request.threads)[0]
 
     def _similar(self, rows: Rows, k: int, filters: Filters) -> Top:
         return self.retriever_._similar(rows, k, filters)
@@ -164,8 +166,6 @@ def _first_stage(features: Features, request: Request, depth: int) -> Retrieve:
     def retrieve(block: NDArray[np.int64]) -> tuple[Top, Callable[[], Candidates]]:
         part = request.take(block)
         top = model._rank(part, min(depth, len(items))).widened(depth)
-        return top, lambda: describe_lists(
-            part.users, top.named(items), *features.columns(part, top)
-        )
+        return top, lambda: features.describe(part, top)
 
     return retrieve

@@ -10,12 +10,12 @@ from shortlist._arrays import as_floats, as_real, require_finite
 from shortlist._files import Arrays
 from shortlist._ids import UNKNOWN, Rows
 from shortlist.recommend._bpr import BPR
-from shortlist.recommend._catalog import Catalog, Matrix
+from shortlist.recommend._catalog import Catalog
 from shortlist.recommend._factors import Factors
 from shortlist.recommend._labels import held_out_labels
 from shortlist.recommend._log import Interactions
 from shortlist.recommend._model import nested_state, restore_nested
-from shortlist.recommend._request import Filters, Request
+from shortlist.recommend._request import Filters, Lists, Request
 from shortlist.recommend._serving import State, Top
 from shortlist.recommend._vectors import VectorRecommender
 
@@ -36,10 +36,10 @@ class Popularity(VectorRecommender, kind="recommend.Popularity"):
         self._catalog = Catalog.of(log, explicit=False)
 
     def _make_vectors(self) -> tuple[Factors, Factors]:
-        return self._fold_in(self._catalog.seen, None), self._catalog.popularity[:, None]
+        return np.ones((len(self._catalog.users), 1), np.float32), self._catalog.popularity[:, None]
 
-    def _fold_in(self, histories: Matrix, threads: int | None) -> Factors:
-        return np.ones((histories.shape[0], 1), np.float32)
+    def _fold_in(self, histories: Lists, threads: int | None) -> Factors:
+        return np.ones((len(histories.lengths), 1), np.float32)
 
     def _similar(self, rows: Rows, k: int, filters: Filters) -> Top:
         return self._most_popular(len(rows), k, filters, self.threads)
@@ -123,7 +123,7 @@ class Blend(VectorRecommender, kind="recommend.Blend"):
         bias = _log_popularity(self.model_) * self.weights_[1]
         return _with_ones(self.model_.user_vectors_), np.column_stack([items, bias])
 
-    def _fold_in(self, histories: Matrix, threads: int | None) -> Factors:
+    def _fold_in(self, histories: Lists, threads: int | None) -> Factors:
         return _with_ones(self.model_._fold_in(histories, threads))
 
     def _traits(self) -> Factors:

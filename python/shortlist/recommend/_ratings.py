@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 from shortlist import _native
 from shortlist._arrays import as_real
 from shortlist._ids import Rows
-from shortlist.recommend._catalog import Matrix
-from shortlist.recommend._factors import Factors, pair_products, pattern, randomize, zeros
+from shortlist.recommend._factors import Factors, pair_products, randomize, zeros
 from shortlist.recommend._log import Interactions
-from shortlist.recommend._request import Request
+from shortlist.recommend._request import Lists, Request
 from shortlist.recommend._serving import Top
 from shortlist.recommend._training import FactorModel
 
@@ -33,10 +32,10 @@ _SHARE_OF_CHANCE = 0.72
 class Side:
     """The centred ratings by user, or by item. `bias` is the column of that side's own bias."""
 
-    def __init__(self, ratings: Matrix, mean: float, bias: int) -> None:
-        self.pattern, self.bias = pattern(ratings), bias
-        self.targets = ratings.data - np.float32(mean)
-        self.counts = np.diff(ratings.indptr).astype(np.float64)
+    def __init__(self, ratings: Lists, others: int, mean: float, bias: int) -> None:
+        self.pattern, self.bias = ratings.pattern(others), bias
+        self.targets = ratings.values - np.float32(mean)
+        self.counts = ratings.lengths.astype(np.float64)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -108,7 +107,10 @@ class RatingModel(FactorModel):
         ratings = self._catalog.seen
         self.lowest_, self.highest_ = float(ratings.data.min()), float(ratings.data.max())
         self.mean_ = float(ratings.data.mean(dtype=np.float64)) if self.biases else 0.0
-        sides = Side(ratings, self.mean_, USER_BIAS), Side(ratings.T.tocsr(), self.mean_, ITEM_BIAS)
+        sides = (
+            Side(Lists.of_matrix(ratings), ratings.shape[1], self.mean_, USER_BIAS),
+            Side(Lists.of_matrix(ratings.tocsc()), ratings.shape[0], self.mean_, ITEM_BIAS),
+        )
         self.spread_ = root_mean_square(sides[0].targets)
         # Busy rows decide the spectrum of the errors, unless the penalty is weighted against them.
         if self._is_weighted():
@@ -162,10 +164,10 @@ class RatingModel(FactorModel):
             threads,
         )
 
-    def _fold_in(self, histories: Matrix, threads: int | None) -> Factors:
-        factors = zeros(histories.shape[0], self._width)
-        side = Side(histories, self.mean_, USER_BIAS)
-        self._solve(side, factors, self._item_factors, 2 * self._width, threads)
+    def _fold_in(self, histories: Lists, threads: int | None) -> Factors:
+        factors = zeros(len(histories.lengths), self._width)
+        side = Side(histories, len(self._item_factors), self.mean_, USER_BIAS)
+        self._solve(side, factors, self._fixed_items, 2 * self._width, threads)
         return factors[:, : self._width]
 
     def _top(self, request: Request, k: int) -> Top:
@@ -238,7 +240,10 @@ class MatrixFactorization(RatingModel, kind="recommend.MatrixFactorization"):
         if self.biases:
             items[:, USER_BIAS] = 1
         stride = len(by_user.targets) // _RATINGS_FOR_ERROR + 1
-        sample = Side(self._catalog.seen[::stride], self.mean_, USER_BIAS)
+        sample = by_user
+        if stride > 1:
+            some = Lists.of_matrix(self._catalog.seen[::stride])
+            sample = Side(some, len(items), self.mean_, USER_BIAS)
         for _ in range(self.epochs):
             self._set_regularization(self._errors(sample, np.ascontiguousarray(users[::stride])))
             self._solve(by_user, users, items, _STEPS, self.threads)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from shortlist import _native
 from shortlist._arrays import as_floats, require_finite, require_ndim
 from shortlist._ids import UNKNOWN, IdMap, Rows, as_ids
 from shortlist._queries import offsets_of
@@ -41,6 +42,10 @@ class Lists(NamedTuple):
     def to_matrix(self, columns: int) -> Matrix:
         parts: Any = self.values, self.items, self.starts
         return sparse.csr_array(parts, (len(self.starts) - 1, columns))
+
+    def pattern(self, columns: int) -> _native.Pattern:
+        """Return the lists, checked, as the training kernels take them."""
+        return _native.Pattern(self.starts, self.items.astype(np.int32, copy=False), columns)
 
     def joined(self, other: "Lists") -> "Lists":
         """Return each list followed by its counterpart in `other`, without values."""
@@ -139,8 +144,8 @@ class Request(NamedTuple):
         added = None if history is None else _history(catalog, ids, history)
         if added is not None:
             seen = merged(catalog, seen, added)
-        all_liked = catalog.explicit or (added is None and catalog.feedback is catalog.seen)
-        liked = seen if all_liked else seen.only(seen.values > 0)
+        all_liked = added is None and catalog.feedback is catalog.seen
+        liked = seen if all_liked else informative(catalog, seen)
         left_out = seen if exclude_seen else None
         filters = Filters.parse(catalog.items, len(ids), allow, exclude, left_out)
         return cls(ids, rows, liked, added, filters, exact, threads)
@@ -187,17 +192,24 @@ def _filter(items: IdMap, count: int, ids: Any, name: str) -> Any:
     return _per_user(items, count, ids, name)
 
 
+def informative(catalog: Catalog, seen: Lists) -> Lists:
+    """Return the entries that a model learns from."""
+    return seen if catalog.explicit else seen.only(seen.values > 0)
+
+
 def merged(catalog: Catalog, *histories: Lists) -> Lists:
     """Merge histories of the same users as a log's rows are: in order, and each item once."""
     # SciPy would do this too, but its checks take longer than serving a user.
     width = len(catalog.items)
-    firsts = np.arange(len(histories[0].starts)) * width
+    firsts = np.arange(0, len(histories[0].starts) * width, width)
     keys = np.concatenate([firsts[:-1].repeat(each.lengths) + each.items for each in histories])
-    pairs, rows = np.unique(keys, return_inverse=True)
-    totals = np.bincount(rows, np.concatenate([each.values for each in histories]))
-    values = totals / np.bincount(rows) if catalog.explicit else totals
-    items = (pairs % width).astype(np.int32)
-    return Lists(pairs.searchsorted(firsts), items, as_floats(values, "history", ndim=1))
+    order = keys.argsort(kind="stable")
+    keys, values = keys[order], np.concatenate([each.values for each in histories])[order]
+    if np.count_nonzero(is_repeat := keys[1:] == keys[:-1]):
+        pairs = offsets_of(~is_repeat)
+        values = np.bincount(pairs, values) / (np.bincount(pairs) if catalog.explicit else 1)
+        keys, values = keys[np.append(True, ~is_repeat)], as_floats(values, "history", ndim=1)
+    return Lists(keys.searchsorted(firsts), (keys % width).astype(np.int32), values)
 
 
 def parse_history(catalog: Catalog, count: int, lists: Any) -> Lists:
@@ -231,7 +243,7 @@ def _with_values(catalog: Catalog, lists: Lists) -> Lists:
 
 
 def _from_log(items: IdMap, users: NDArray[Any], log: Interactions) -> Lists:
-    owners, rows = IdMap.factorize(log.users, "history's users")
+    owners, rows = IdMap.factorize(log._users, "history's users")
     order, starts = by_user_and_time(rows, log.times)
     lists = Lists(starts, items.rows(log.items, "history's items"), log.values)._entries(
         starts, order

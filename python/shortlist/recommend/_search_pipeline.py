@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist import _native
 from shortlist._arrays import as_count, as_floats, as_share
 from shortlist._files import Arrays
 from shortlist.metrics import evaluate_ids
@@ -18,7 +19,7 @@ from shortlist.recommend._log import Interactions
 from shortlist.recommend._model import NotFittedError
 from shortlist.recommend._request import Filters
 from shortlist.recommend._serving import Recommendations, State, Top
-from shortlist.recommend._stages import Candidates, Report, Retrieve, TwoStages, describe_lists
+from shortlist.recommend._stages import Candidates, Report, Retrieve, TwoStages
 
 
 @dataclass(eq=False)
@@ -118,9 +119,7 @@ class SearchPipeline(TwoStages, kind="recommend.SearchPipeline"):
         (batch, single), k = self._batch(queries), as_count(k, "k")
         depth = max(self.candidates, k)
         retrieve = self._first_stage(batch, depth, Filters(allow, exclude))
-        return self._run(retrieve, len(batch), depth, k, self.threads).reranked.named(
-            None, single=single
-        )
+        return self._run(retrieve, len(batch), depth, k, self.threads)[0].named(None, single=single)
 
     def report(self, queries: Any, relevant: Any, k: int = 10) -> Report:
         """Search, and measure each stage's quality and time. Retrieval includes `encode`.
@@ -141,8 +140,14 @@ class SearchPipeline(TwoStages, kind="recommend.SearchPipeline"):
             raise ValueError("a report needs at least one query")
         depth = max(self.candidates, k)
         retrieve = self._first_stage(batch, depth, Filters())
-        outcome = self._run(retrieve, len(batch), depth, k, self.threads, keep_retrieved=True)
-        return outcome.report(lambda top, metrics: evaluate_ids(top.rows, relevant, metrics))
+        return self._report(
+            retrieve,
+            len(batch),
+            depth,
+            k,
+            self.threads,
+            lambda top, metrics: evaluate_ids(top.rows, relevant, metrics),
+        )
 
     def _require_ranker(self) -> None:
         if self.ranker_ is None:
@@ -154,7 +159,7 @@ class SearchPipeline(TwoStages, kind="recommend.SearchPipeline"):
         """Return an array with an entry for each query, and whether there was just one."""
         if self.encode is None:
             vectors = as_floats(queries, "queries", ndim=(1, 2))
-            return np.atleast_2d(vectors), vectors.ndim == 1
+            return (vectors[None], True) if vectors.ndim == 1 else (vectors, False)
         single = not (isinstance(queries, list) or getattr(queries, "shape", None))
         return np.fromiter([queries] if single else queries, object), single
 
@@ -173,10 +178,8 @@ class SearchPipeline(TwoStages, kind="recommend.SearchPipeline"):
                         threads=self.threads,
                     )
                 )
-            top = Top(whole[0].rows[block], whole[0].scores[block])
-            return top, lambda: describe_lists(
-                batch[block], top.named(None), top.scores[top.rows >= 0]
-            )
+            top = whole[0].take(block)
+            return top, lambda: _describe(batch[block], top)
 
         return retrieve
 
@@ -203,3 +206,8 @@ class SearchPipeline(TwoStages, kind="recommend.SearchPipeline"):
         pipeline = cls(index, **functions, **settings["options"])
         pipeline._restore_stage(settings, arrays)
         return pipeline
+
+
+def _describe(queries: NDArray[Any], top: Top) -> Candidates:
+    ids, scores, ranks, qid, features = _native.describe_candidates(*top)
+    return Candidates(queries.take(qid, axis=0), ids, scores, ranks, qid, features)

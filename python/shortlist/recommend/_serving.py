@@ -45,6 +45,16 @@ class Top(NamedTuple):
     def empty(cls, count: int, k: int) -> "Top":
         return cls(np.full((count, k), -1, np.int64), np.full((count, k), -np.inf, np.float32))
 
+    @classmethod
+    def joined(cls, parts: list["Top"], k: int) -> "Top":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(cls.empty(0, k), *parts, strict=True)))
+
+    def take(self, which: NDArray[Any]) -> "Top":
+        """Return the results of the queries at the rising positions `which`."""
+        return self if len(which) == len(self.rows) else Top(self.rows[which], self.scores[which])
+
     def widened(self, k: int) -> "Top":
         count, width = self.rows.shape
         if width == k:

@@ -103,7 +103,7 @@ def positions_in_history(
     log: Interactions, times: NDArray[Any] | None
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return each row's position among its user's rows, and how many rows that user has."""
-    users = IdMap.factorize(log.users, "users")[1]
+    users = IdMap.factorize(log._users, "users")[1]
     order, starts = by_user_and_time(users, times)
     lengths = np.diff(starts)
     position = np.empty(len(log), np.int64)
@@ -125,8 +125,8 @@ def _latest(times: NDArray[Any], share: float) -> NDArray[np.bool_]:
 
 def _shuffled_pairs(log: Interactions, seed: int) -> NDArray[np.int64]:
     """Number the distinct pairs at random, whatever the order of the rows; return each row's."""
-    users = IdMap.factorize(log.users, "users")[1]
-    items, columns = IdMap.factorize(log.items, "items")
+    users = IdMap.factorize(log._users, "users")[1]
+    items, columns = IdMap.factorize(log._items, "items")
     distinct, pairs = np.unique(users.astype(np.int64) * len(items) + columns, return_inverse=True)
     return np.random.default_rng(seed).permutation(len(distinct))[pairs]
 

@@ -1,11 +1,10 @@
 """What the two pipelines share: the second stage, and the report on all stages."""
 
 import io
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +16,9 @@ from shortlist._files import Arrays, to_bytes
 from shortlist._topk import topk
 from shortlist.metrics import Comparison, Evaluation, compare
 from shortlist.recommend._model import Saved
-from shortlist.recommend._serving import Recommendations, State, Top
+from shortlist.recommend._serving import State, Top
 
-_CANDIDATES_PER_BLOCK = 1 << 17
+_CANDIDATES_PER_BLOCK = 1 << 15
 
 
 class Candidates(NamedTuple):
@@ -86,29 +85,6 @@ class Report:
         return "\n".join(lines)
 
 
-class Outcome:
-    """Both stages' results for a batch of queries, and the time that each step took."""
-
-    def __init__(self, count: int, depth: int, k: int) -> None:
-        self.retrieved, self.reranked = Top.empty(count, depth), Top.empty(count, k)
-        self.seconds = dict.fromkeys(("retrieve", "features", "rank"), 0.0)
-
-    @contextmanager
-    def timing(self, step: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[step] += time.perf_counter() - start
-
-    def report(self, measure: Callable[[Top, list[str]], Evaluation]) -> Report:
-        (count, depth), k = self.retrieved.rows.shape, self.reranked.rows.shape[1]
-        metrics = [f"ndcg@{k}", f"recall@{k}"]
-        before = measure(self.retrieved, [*metrics, f"recall@{depth}"])
-        after = measure(self.reranked, metrics)
-        gain = compare(before, after, metrics[0]) if count > 1 else None
-        durations = {step: 1000 * seconds / count for step, seconds in self.seconds.items()}
-        return Report(before, after, gain, durations)
-
-
 # From some queries' positions to their first-stage results, and a function that describes them.
 Retrieve = Callable[[NDArray[np.int64]], tuple[Top, Callable[[], Candidates]]]
 
@@ -158,18 +134,20 @@ class TwoStages(Saved):
         self, retrieve: Retrieve, count: int, labels_of: Callable[[NDArray[np.int64], Top], Any]
     ) -> tuple[Any, Any, Any]:
         """Return the features, labels and queries of the lists that hold a relevant item."""
-        parts = []
+        table, labels, qid = np.empty((0, 0), np.float32), [], []
         for block in _blocks(count, self.candidates):
             top, describe = retrieve(block)
             present = top.rows >= 0
-            labels = labels_of(block, top) * present
+            grades = labels_of(block, top) * present
             found = self._with_features(describe())
-            useful = labels.any(axis=1)[found.qid]
-            parts.append(
-                (found.features[useful], labels[present][useful], block[found.qid[useful]])
-            )
-        features, labels, qid = map(np.concatenate, zip(*parts, strict=True))
-        return features, labels, qid
+            useful = np.flatnonzero(grades.any(axis=1)[found.qid])
+            if len(useful):
+                first = len(table)  # it grows in place: joining parts would hold it twice
+                table.resize((first + len(useful), found.features.shape[1]), refcheck=False)
+                found.features.take(useful, axis=0, out=table[first:], mode="clip")
+            labels.append(grades[present][useful])
+            qid.append(block[found.qid[useful]])
+        return table, np.concatenate(labels), np.concatenate(qid)
 
     def _run(
         self,
@@ -178,24 +156,40 @@ class TwoStages(Saved):
         depth: int,
         k: int,
         threads: int | None,
-        *,
-        keep_retrieved: bool = False,
-    ) -> Outcome:
-        outcome = Outcome(count, depth if keep_retrieved else 0, k)
+        retrieved: list[Top] | None = None,
+    ) -> tuple[Top, dict[str, float]]:
+        """Return the best `k` and each step's seconds. Add the first stage's to `retrieved`."""
+        reranked, seconds = [], {"retrieve": 0.0, "features": 0.0, "rank": 0.0}
         for block in _blocks(count, depth):
-            with outcome.timing("retrieve"):
-                top, describe = retrieve(block)
-            if keep_retrieved:
-                outcome.retrieved.rows[block], outcome.retrieved.scores[block] = top
-            if self.ranker_ is not None and (top.rows >= 0).any():
-                with outcome.timing("features"):
-                    found = self._with_features(describe())
-                with outcome.timing("rank"):
-                    top = _reordered(top, self._scores(found), k, threads)
-            outcome.reranked.rows[block], outcome.reranked.scores[block] = (
-                part[:, :k] for part in top
-            )
-        return outcome
+            start = perf_counter()
+            top, describe = retrieve(block)
+            seconds["retrieve"] += (fetched := perf_counter()) - start
+            if retrieved is not None:
+                retrieved.append(top)
+            if self.ranker_ is None or not len((found := self._with_features(describe())).ids):
+                reranked.append(Top(top.rows[:, :k].copy(), top.scores[:, :k].copy()))
+                continue
+            seconds["features"] += (described := perf_counter()) - fetched
+            reranked.append(_reordered(top, self._scores(found), k, threads))
+            seconds["rank"] += perf_counter() - described
+        return Top.joined(reranked, k), seconds
+
+    def _report(
+        self,
+        retrieve: Retrieve,
+        count: int,
+        depth: int,
+        k: int,
+        threads: int | None,
+        measure: Callable[[Top, list[str]], Evaluation],
+    ) -> Report:
+        retrieved: list[Top] = []
+        reranked, seconds = self._run(retrieve, count, depth, k, threads, retrieved)
+        metrics = [f"ndcg@{k}", f"recall@{k}"]
+        before = measure(Top.joined(retrieved, depth), [*metrics, f"recall@{depth}"])
+        after = measure(reranked, metrics)
+        gain = compare(before, after, metrics[0]) if count > 1 else None
+        return Report(before, after, gain, {step: 1000 * s / count for step, s in seconds.items()})
 
     def _with_features(self, found: Candidates) -> Candidates:
         if self.features is None or len(found.ids) == 0:
@@ -227,20 +221,6 @@ class TwoStages(Saved):
             self.ranker = None if settings["default_ranker"] else self.ranker_
 
 
-def describe_lists(
-    queries: NDArray[Any], found: Recommendations, *columns: NDArray[Any]
-) -> Candidates:
-    """Flatten a batch's results. The features are those of the scores, and then `columns`."""
-    present = np.arange(found.ids.shape[1]) < found.counts[:, None]
-    qid, ranks = np.nonzero(present)
-    scores = found.scores[present]
-    centred = scores - (np.bincount(qid, scores)[qid] / found.counts[qid])
-    spread = np.sqrt(np.bincount(qid, centred**2)[qid] / found.counts[qid])
-    standardised = centred / np.where(spread > 0, spread, 1)
-    features = np.array([np.log1p(ranks), standardised, *columns], np.float32).T.copy()
-    return Candidates(queries[qid], found.ids[present], scores, ranks, qid, features)
-
-
 def _blocks(count: int, depth: int) -> Iterator[NDArray[np.int64]]:
     size = max(_CANDIDATES_PER_BLOCK // depth, 1)
     return (np.arange(first, min(first + size, count)) for first in range(0, count, size))
@@ -255,10 +235,13 @@ def _one_each(values: Any, found: Candidates, name: str, ndim: Any, dtype: type)
 
 def _reordered(top: Top, scores: NDArray[np.float64], k: int, threads: int | None) -> Top:
     # NaN ranks last and ties keep their order, so padding stays behind every real candidate.
-    table = np.full(top.rows.shape, np.nan)
-    table[top.rows >= 0] = scores
-    order = topk(table, k, threads=threads)
-    order += np.arange(0, table.size, top.rows.shape[1])[:, None]
-    rows = top.rows.take(order)
-    best = np.where(rows >= 0, table.take(order), -np.inf)
-    return Top(rows, as_floats(best, "scores", ndim=2))
+    (count, depth), is_padded = top.rows.shape, len(scores) < top.rows.size
+    if is_padded:
+        scores, given = np.full(top.rows.size, np.nan), scores
+        scores[top.rows.ravel() >= 0] = given
+    order = topk(scores.reshape(count, depth), k, threads=threads)
+    order += np.arange(0, scores.size, depth)[:, None]
+    best = Top(top.rows.take(order), as_floats(scores.take(order), "scores", ndim=2))
+    if is_padded:
+        best.scores[best.rows < 0] = -np.inf
+    return best

@@ -3,10 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
+from shortlist import _native
 from shortlist._arrays import as_count, as_floats, require_finite
 from shortlist._files import Arrays
 from shortlist._runtime import progress_bar
@@ -60,6 +62,12 @@ class FactorModel(VectorRecommender):
 
     def _make_vectors(self) -> tuple[Factors, Factors]:
         return self._user_factors[:, : self._width], self._item_factors[:, : self._width]
+
+    @cached_property
+    def _fixed_items(self) -> Factors:
+        """The item factors as folding in takes them. Those from a file have no padding."""
+        items = self._item_factors
+        return padded(items) if items.shape[1] % _native.FACTOR_PADDING else items
 
     def _fit(self, log: Interactions, validation: Interactions | None) -> None:
         self._train(Catalog.of(log, explicit=self._explicit), self._epochs, validation)
@@ -130,7 +138,7 @@ class FactorModel(VectorRecommender):
             require_finite(factors, name)
             if factors.shape != (count, model._width):
                 raise ValueError(f"{name} has shape {factors.shape}")
-            setattr(model, f"_{name}", padded(factors))
+            setattr(model, f"_{name}", factors)
         for name in cls._learned:
             setattr(model, name, settings["learned"][name] + 0)
         model.validation_scores_ = dict(settings["validation_scores"])

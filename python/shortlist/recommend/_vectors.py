@@ -12,10 +12,9 @@ from shortlist._arrays import as_share, require_choice, require_ndim
 from shortlist._files import Arrays
 from shortlist._ids import Rows
 from shortlist.recommend import _serving
-from shortlist.recommend._catalog import Matrix
 from shortlist.recommend._factors import Factors, pair_products
 from shortlist.recommend._model import Recommender
-from shortlist.recommend._request import Filters, Request, merged, parse_history
+from shortlist.recommend._request import Filters, Lists, Request, informative, merged, parse_history
 from shortlist.recommend._serving import State, Top
 
 _TUNING_QUERIES = 1000
@@ -79,8 +78,7 @@ class VectorRecommender(Recommender):
         """
         count = history.shape[0] if hasattr(history, "shape") else len(history)
         lists = merged(self._catalog, parse_history(self._catalog, count, history))
-        seen = lists.to_matrix(len(self._catalog.items))
-        return self._fold_in(self._catalog.informative(seen), self.threads)
+        return self._fold_in(informative(self._catalog, lists), self.threads)
 
     @property
     def user_vectors_(self) -> Factors:
@@ -97,7 +95,7 @@ class VectorRecommender(Recommender):
         """Return the vectors of the users and of the items."""
 
     @abstractmethod
-    def _fold_in(self, histories: Matrix, threads: int | None) -> Factors: ...
+    def _fold_in(self, histories: Lists, threads: int | None) -> Factors: ...
 
     def _traits(self) -> Factors:
         """Return the part of the item vectors that says what an item is like: no biases."""
@@ -133,12 +131,11 @@ class VectorRecommender(Recommender):
         return self._indexes[kind, metric]
 
     def _queries(self, request: Request) -> Factors:
-        queries = self.user_vectors_[request.rows]
+        queries = self._vectors[0][request.rows]
         if request.added is not None:
             # Whoever has a history but no row is among these.
             (changed,) = request.added.lengths.nonzero()
-            histories = request.take(changed).liked.to_matrix(len(self._catalog.items))
-            queries[changed] = self._fold_in(histories, request.threads)
+            queries[changed] = self._fold_in(request.take(changed).liked, request.threads)
         return queries
 
     def _top(self, request: Request, k: int) -> Top:
