@@ -25,6 +25,16 @@ Array<T> new_array_of(std::integral auto... lengths) {
   return new_array<T>(shape, sizeof...(lengths));
 }
 
+// An instance of `type`, a NamedTuple, without the cost of its constructor.
+py::object named_tuple(py::handle type, auto... arrays) {
+  const py::tuple arguments = py::make_tuple(py::make_tuple(std::move(arrays)...));
+  PyObject* const result =
+      PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr);
+  if (!result) throw py::error_already_set();
+  PyObject_GC_UnTrack(result);  // arrays of numbers form no cycle
+  return py::reinterpret_steal<py::object>(result);
+}
+
 // An array that keeps `owner` alive.
 template <class T, class Owner>
 Array<T> wrap(std::span<const T> values, Owner owner) {

@@ -13,6 +13,27 @@
 
 #include "runtime/parallel.hpp"
 
+// pybind11's own caster first makes an empty array for each argument, which takes longer than the
+// rest of a short call.
+template <class T>
+struct pybind11::detail::pyobject_caster<pybind11::array_t<T, pybind11::array::c_style>> {
+  using type = array_t<T, array::c_style>;
+  PYBIND11_TYPE_CASTER(type, handle_type_name<type>::name);
+
+  pyobject_caster() : value(reinterpret_steal<type>(handle())) {}
+
+  bool load(handle given, bool convert) {
+    if (Py_IS_TYPE(given.ptr(), npy_api::get().PyArray_Type_) && type::check_(given)) {
+      value = reinterpret_borrow<type>(given);
+    } else if (convert || type::check_(given)) {
+      value = type::ensure(given);
+    }
+    return static_cast<bool>(value);
+  }
+
+  static handle cast(const handle& array, return_value_policy, handle) { return array.inc_ref(); }
+};
+
 namespace shortlist::bindings {
 
 namespace py = pybind11;

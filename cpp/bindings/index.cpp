@@ -224,12 +224,7 @@ py::object search(const Index& index, py::handle given, py::handle given_k, py::
           out.distances[at] = i < found.size() ? found[i].distance : kInfinity;
         }
       });
-  const py::tuple arguments = py::make_tuple(py::make_tuple(std::move(ids), std::move(distances)));
-  PyObject* const result = PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(result_type.ptr()),
-                                               arguments.ptr(), nullptr);
-  if (!result) throw py::error_already_set();
-  PyObject_GC_UnTrack(result);  // two arrays of numbers form no cycle
-  return py::reinterpret_steal<py::object>(result);
+  return named_tuple(result_type, std::move(ids), std::move(distances));
 }
 
 std::tuple<Ids, Array<float>, Ids> search_radius(const Index& index, const Array<float>& queries,
