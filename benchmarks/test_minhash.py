@@ -78,7 +78,10 @@ def test_jaccard_of_one_pair(versus):
 
 @pytest.mark.parametrize("copies", [0.1, 0.9])
 def test_duplicates(versus, size, copies):
-    """rensa's one-shot call only flags the items that share a band, and keeps no index."""
+    """rensa's one-shot call only flags the items that share a band, and keeps no index.
+
+    Its allocator keeps what earlier cases freed, so its peak shows only when this runs alone.
+    """
     sets = make_sets(size(100, 10_000), copies=copies)
 
     def ours():
@@ -91,10 +94,9 @@ def test_duplicates(versus, size, copies):
 
 @cache
 def indexes(count):
-    sets, ours, theirs = make_sets(count, copies=0), new_index(), new_peer()
-    ours.add(sets)
+    sets, theirs = make_sets(count, copies=0), new_peer()
     theirs.insert_matrix(rensa_sign(sets))
-    return sets, ours, theirs
+    return sets, filled(sets), theirs
 
 
 def sketch(tokens):
@@ -103,14 +105,21 @@ def sketch(tokens):
     return signature
 
 
+def filled(sets):
+    index = new_index()
+    index.add(sets)
+    index.search([])  # which fills the buckets, as rensa's insert does
+    return index
+
+
 def reloaded(index):
     index.save(file := io.BytesIO())
-    return sl.MinHashIndex.load(io.BytesIO(file.getvalue()))
+    return sl.MinHashIndex.load(io.BytesIO(file.getvalue())).search([])
 
 
 CALLS = {
     "add": (
-        lambda sets, _: new_index().add(sets),
+        lambda sets, _: filled(sets),
         lambda sets, _: new_peer().insert_matrix(rensa_sign(sets)),
     ),
     "search": (

@@ -7,16 +7,21 @@ namespace {
 using Ids = Array<int64_t>;
 using Signatures = Array<uint32_t>;
 
-// `items` are signatures, which are only borrowed, or a list of items for `signer`.
-Buffer<uint32_t> signatures_of(const BandedIndex& index, py::handle signer, py::handle items,
-                               Threads threads) {
+struct Index : BandedIndex {
+  Index(const Signer& signer, size_t bands, uint64_t next_id)
+      : BandedIndex(signer.size(), bands, signer.size() / std::max<size_t>(bands, 1), next_id),
+        signer(signer) {}
+
+  const Signer& signer;
+};
+
+// `items` are signatures, which are only borrowed, or a list of items to sign.
+Buffer<uint32_t> signatures_of(const Index& index, py::handle items, Threads threads) {
   const size_t size = index.signature_size();
   if (PyList_Check(items.ptr())) {
-    const auto& own = signer.cast<const Signer&>();
-    if (own.size() != size) throw std::invalid_argument("the signer is not this index's");
     const auto list = py::reinterpret_borrow<py::list>(items);
     Buffer<uint32_t> signatures(list.size() * size);
-    sign_items(own, list, list.size(), threads, signatures.data());
+    sign_items(index.signer, list, list.size(), threads, signatures.data());
     return signatures;
   }
   const auto given = py::reinterpret_borrow<Signatures>(items);
@@ -26,9 +31,8 @@ Buffer<uint32_t> signatures_of(const BandedIndex& index, py::handle signer, py::
   return Buffer<uint32_t>::borrow(view(given), nullptr);
 }
 
-Ids add(BandedIndex& index, py::handle signer, py::handle items, const std::optional<Ids>& given,
-        Threads threads) {
-  const auto signatures = signatures_of(index, signer, items, threads);
+Ids add(Index& index, py::handle items, const std::optional<Ids>& given, Threads threads) {
+  const auto signatures = signatures_of(index, items, threads);
   const size_t count = signatures.size() / index.signature_size();
   if (given && static_cast<size_t>(given->size()) != count) {
     throw std::invalid_argument("there are " + std::to_string(count) + " items but " +
@@ -41,10 +45,9 @@ Ids add(BandedIndex& index, py::handle signer, py::handle items, const std::opti
   return ids;
 }
 
-std::tuple<Ids, Array<float>, Ids> search(const BandedIndex& index, py::handle signer,
-                                          py::handle items, uint32_t least, size_t most,
-                                          Threads threads) {
-  const auto queries = signatures_of(index, signer, items, threads);
+py::object search(Index& index, py::handle items, uint32_t least, size_t most, Threads threads,
+                  py::handle result_type) {
+  const auto queries = signatures_of(index, items, threads);
   const auto results = (Release(), index.search(queries.view(), least, most, requested(threads)));
   Ids offsets = new_array_of<int64_t>(results.size() + 1);
   int64_t* end = offsets.mutable_data();
@@ -59,7 +62,7 @@ std::tuple<Ids, Array<float>, Ids> search(const BandedIndex& index, py::handle s
       *similarity++ = static_cast<float>(match.agreements) / index.signature_size();
     }
   }
-  return {ids, similarities, offsets};
+  return named_tuple(result_type, std::move(ids), std::move(similarities), std::move(offsets));
 }
 
 std::tuple<Ids, Signatures, uint64_t> to_arrays(BandedIndex::Snapshot rows) {
@@ -98,28 +101,30 @@ py::object jaccard(py::handle left, py::handle right) {
 
 const Registration registration([](py::module_& module) {
   module.def("jaccard", jaccard);
-  py::class_<BandedIndex>(module, "BandedIndex")
-      .def(py::init<size_t, size_t, size_t, uint64_t>(), "size"_a, "bands"_a, "band_size"_a,
-           "next_id"_a)
+  py::class_<Index>(module, "BandedIndex")
+      .def(py::init([](py::handle signer, size_t bands, uint64_t next_id) {
+             return std::make_unique<Index>(signer.cast<const Signer&>(), bands, next_id);
+           }),
+           py::keep_alive<1, 2>())
       .def("count", &BandedIndex::count, py::call_guard<Release>())
       .def("bytes", &BandedIndex::bytes, py::call_guard<Release>())
       .def("contains", &BandedIndex::contains, py::call_guard<Release>())
       .def("add", add)
       .def("search", search)
-      .def("remove", [](BandedIndex& index, const Ids& ids) { Release(), index.remove(view(ids)); })
+      .def("remove", [](Index& index, const Ids& ids) { Release(), index.remove(view(ids)); })
       .def("get",
-           [](const BandedIndex& index, const Ids& ids) {
+           [](const Index& index, const Ids& ids) {
              auto signatures = new_array_of<uint32_t>(ids.size() * index.signature_size());
              uint32_t* const out = signatures.mutable_data();
              Release(), index.get(view(ids), out);
              return signatures;
            })
       .def("snapshot",
-           [](const BandedIndex& index, bool with_signatures) {
+           [](const Index& index, bool with_signatures) {
              auto rows = (Release(), index.snapshot(with_signatures));
              return to_arrays(std::move(rows));
            })
-      .def("clusters", [](const BandedIndex& index, uint32_t least) {
+      .def("clusters", [](const Index& index, uint32_t least) {
         auto rows = (Release(), index.clusters(least));
         return to_arrays(std::move(rows));
       });

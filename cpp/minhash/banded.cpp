@@ -15,6 +15,7 @@ constexpr size_t kQueriesPerTask = 64, kMostKeptCandidates = 1 << 18;
 struct BandWalk {
   std::vector<uint32_t> keys, heads, slots;
   SeenSet seen;
+  std::vector<BandedIndex::Match> found;
 };
 
 // The live rows that `keep(slot)` accepts, each followed by `values(slot)`.
@@ -35,27 +36,36 @@ bool any_slot(uint32_t) { return true; }
 
 }  // namespace
 
-void BandedRows::append(const Buffer<uint32_t>& rows, std::span<const int64_t> new_ids) {
-  const size_t count = new_ids.size();
-  Buffer<int64_t> all_ids = ids;
-  std::ranges::copy(new_ids, all_ids.extend(count));
-  const bool adopted = signatures.size() == 0 && rows.owner();
-  if (!adopted) signatures.reserve(all_ids.size() * size);
-  for (BandTable& table : tables) table.reserve(all_ids.size());
-  directory.reserve(all_ids.view());
-
-  ids = all_ids;
-  directory.extend(ids.view());
-  if (adopted) signatures = rows;
-  for (const uint32_t* row = rows.data(); row < rows.data() + count * size; row += size) {
-    if (!adopted) std::copy_n(row, size, signatures.extend(size));
-    for (size_t band = 0; band < tables.size(); ++band) tables[band].append(key_of(row, band));
+void BandedRows::enter(std::span<BandTable> tables, size_t first) const noexcept {
+  for (size_t slot = first; slot < ids.size(); ++slot) {
+    for (size_t band = 0; band < tables.size(); ++band) {
+      tables[band].append(key_of(signature(slot), band));
+    }
   }
   for (BandTable& table : tables) table.link();  // one at a time, to stay in the cache
 }
 
+void BandedRows::append(const Buffer<uint32_t>& rows, std::span<const int64_t> new_ids) {
+  const size_t first = ids.size();
+  Buffer<int64_t> all_ids = ids;
+  std::ranges::copy(new_ids, all_ids.extend(new_ids.size()));
+  const bool adopted = first == 0 && rows.owner();
+  if (!adopted) signatures.reserve(all_ids.size() * size);
+  for (BandTable& table : tables) table.reserve(all_ids.size());
+  directory.reserve(all_ids.view());
+
+  ids = std::move(all_ids);
+  directory.extend(ids.view());
+  if (adopted) {
+    signatures = rows;
+  } else {
+    std::ranges::copy(rows.view(), signatures.extend(rows.size()));
+  }
+  enter(tables, first);
+}
+
 BandedIndex::BandedIndex(size_t size, size_t bands, size_t band_size, uint64_t next_id)
-    : size_(size), rows_{size, band_size, std::vector<BandTable>(bands)}, next_id_(next_id) {
+    : size_(size), rows_{size, bands, band_size}, next_id_(next_id) {
   if (bands == 0 || band_size == 0 || band_size > size / bands) {
     throw std::invalid_argument("the bands do not fit in the signature");
   }
@@ -69,7 +79,7 @@ size_t BandedIndex::count() const {
 size_t BandedIndex::bytes() const {
   const Guard::Reading reading(guard_);
   return rows_.signatures.bytes() + rows_.ids.bytes() + rows_.directory.bytes() +
-         rows_.tables.size() * rows_.tables[0].bytes();
+         (has_buckets_ ? rows_.bands * rows_.tables[0].bytes() : 0);
 }
 
 bool BandedIndex::contains(int64_t id) const {
@@ -108,7 +118,8 @@ void BandedIndex::remove(Ids ids) {
   const Snapshot kept = collect(
       rows_, [&](uint32_t slot) { return !going.test(slot); },
       [&](uint32_t slot) { return std::span(rows_.signature(slot), size_); });
-  BandedRows fresh{size_, rows_.band_size, std::vector<BandTable>(rows_.tables.size())};
+  BandedRows fresh{size_, rows_.bands, rows_.band_size,
+                   std::vector<BandTable>(rows_.tables.size())};
   fresh.append(kept.values, kept.ids);
   writing.commit([&] { std::swap(rows_, fresh); });
 }
@@ -122,24 +133,33 @@ void BandedIndex::get(Ids ids, uint32_t* signatures) const {
   }
 }
 
+void BandedIndex::fill_buckets() {
+  Guard::Writing writing(guard_);
+  if (has_buckets_) return;
+  std::vector<BandTable> tables(rows_.bands);
+  for (BandTable& table : tables) table.reserve(rows_.ids.size());
+  rows_.enter(tables, 0);
+  writing.commit([&] { rows_.tables = std::move(tables), has_buckets_ = true; });
+}
+
 std::vector<std::vector<BandedIndex::Match>> BandedIndex::search(std::span<const uint32_t> queries,
                                                                  uint32_t least, size_t most,
-                                                                 size_t threads) const {
+                                                                 size_t threads) {
+  if (!has_buckets_) fill_buckets();
   const Guard::Reading reading(guard_);
   const auto agreements = SHORTLIST_DISPATCH(count_agreements);
-  const size_t count = queries.size() / size_, bands = rows_.tables.size();
+  const size_t count = queries.size() / size_, bands = rows_.bands;
   std::vector<std::vector<Match>> results(count);
   const auto search_range = [&](size_t begin, size_t end, size_t) {
     Lease<BandWalk> candidates;
-    auto& [keys, heads, slots, seen] = *candidates;
+    auto& [keys, heads, slots, seen, found] = *candidates;
     keys.resize(bands), heads.resize(bands);
-    std::vector<Match> found;
     for (size_t i = begin; i < end; ++i) {
       const uint32_t* const query = &queries[i * size_];
       // All heads are loaded before any chain is walked, so that their cache misses overlap.
       for (size_t band = 0; band < bands; ++band) keys[band] = rows_.key_of(query, band);
       for (size_t band = 0; band < bands; ++band) heads[band] = rows_.tables[band].head(keys[band]);
-      slots.clear(), seen.clear(), found.clear();
+      slots.clear(), found.clear();
       for (size_t band = 0; band < bands; ++band) {
         const BandTable& table = rows_.tables[band];
         for (uint32_t slot = table.seek(heads[band], keys[band]); slot != kNoSlot;
@@ -147,6 +167,7 @@ std::vector<std::vector<BandedIndex::Match>> BandedIndex::search(std::span<const
           slots.push_back(slot);
         }
       }
+      seen.clear(slots.size(), rows_.ids.size());
       for (const uint32_t slot : seen.keep_new(slots)) {
         if (rows_.directory.removed(slot)) continue;
         const uint32_t agreed = agreements(query, rows_.signature(slot), size_);

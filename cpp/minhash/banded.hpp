@@ -1,4 +1,7 @@
 // Signatures under ids, found again by any band of consecutive places that they share.
+//
+// The buckets are filled by the first search, and kept from then on. Clusters need them only one
+// band at a time, so an index that is never searched is little more than its signatures.
 #pragma once
 
 #include <vector>
@@ -9,8 +12,8 @@
 namespace shortlist {
 
 struct BandedRows {
-  size_t size, band_size;
-  std::vector<BandTable> tables;
+  size_t size, bands, band_size;
+  std::vector<BandTable> tables{};  // one for each band, or none
   Buffer<uint32_t> signatures{};
   Buffer<int64_t> ids{};
   Directory directory{};
@@ -20,6 +23,8 @@ struct BandedRows {
   uint32_t key_of(const uint32_t* signature, size_t band) const {
     return BandTable::key_of(signature + band * band_size, band_size);
   }
+  // Brings `tables` up to date from slot `first` on. They must have room.
+  void enter(std::span<BandTable> tables, size_t first) const noexcept;
   // Adds all the rows, or throws and adds none. The first rows are kept, if they have an owner.
   void append(const Buffer<uint32_t>& rows, std::span<const int64_t> new_ids);
 };
@@ -58,7 +63,7 @@ class BandedIndex {
   // For each query, up to `most` rows that share a bucket with it and agree in at least `least`
   // places: the best first, and then the lowest id.
   std::vector<std::vector<Match>> search(std::span<const uint32_t> queries, uint32_t least,
-                                         size_t most, size_t threads) const;
+                                         size_t most, size_t threads);
 
   // The live ids, with their signatures as the values if those are wanted.
   Snapshot snapshot(bool with_signatures) const;
@@ -66,10 +71,13 @@ class BandedIndex {
   Snapshot clusters(uint32_t least) const;
 
  private:
+  void fill_buckets();
+
   const size_t size_;
   Guard guard_;
   BandedRows rows_;
   uint64_t next_id_;
+  std::atomic<bool> has_buckets_{false};
 };
 
 }  // namespace shortlist

@@ -9,26 +9,44 @@
 namespace shortlist {
 namespace {
 
+using Numbers = std::span<const uint32_t>;
+
 class Components {
  public:
   Components(const BandedRows& rows, uint32_t least)
       : rows_(rows), least_(least), parents_(rows.ids.size()), links_(rows.ids.size()) {
     std::iota(parents_.begin(), parents_.end(), 0);
-    passed_over_.cover(parents_.size());
-    join_copies();
   }
 
-  void join_buckets(const BandTable& table) {
+  // Of rows with the same signature, only one need be compared with any other. Returns the places
+  // in `slots` of those to keep.
+  std::vector<uint32_t> join_copies(Numbers slots, Numbers keys) {
+    SlotBits copies;
+    copies.cover(slots.size());
+    const BandTable table = crowded(keys);
+    for (uint32_t at = 0; at < places_.size(); ++at) {
+      const uint32_t older = table.next(at);
+      if (older == kNoSlot) continue;
+      const uint32_t a = slots[places_[at]], b = slots[places_[older]];
+      if (agree(a, b, rows_.size)) join(a, b), copies.set(places_[at]);
+    }
+    std::vector<uint32_t> kept;
+    for (uint32_t place = 0; place < slots.size(); ++place) {
+      if (!copies.test(place)) kept.push_back(place);
+    }
+    return kept;
+  }
+
+  void join_buckets(Numbers slots, Numbers keys) {
+    const BandTable table = crowded(keys);
     SlotBits seen;
-    seen.cover(parents_.size());
-    const auto followers = likely_followers(table);
-    for (size_t left = followers.size(); left-- > 0;) {
-      const uint32_t newest = followers[left];
+    seen.cover(places_.size());
+    for (uint32_t newest = places_.size(); newest-- > 0;) {
       if (seen.test(newest) || table.next(newest) == kNoSlot) continue;
       groups_.clear();
-      for (uint32_t slot = newest; slot != kNoSlot; slot = table.next(slot)) {
-        seen.set(slot);
-        if (!passed_over_.test(slot)) admit(slot);
+      for (uint32_t at = newest; at != kNoSlot; at = table.next(at)) {
+        seen.set(at);
+        admit(slots[places_[at]]);
       }
     }
   }
@@ -43,23 +61,35 @@ class Components {
   struct Group {
     uint32_t first, last;
   };
+  struct Marks {
+    uint32_t once, twice;
+  };
 
-  // The slots that have an older one in their bucket, in order, and a few others. Most have none,
-  // and a bit for each key tells so without the cache misses and branches of a chain.
-  std::span<const uint32_t> likely_followers(const BandTable& table) {
-    constexpr size_t kBitsPerSlot = 32;
-    const size_t slots = parents_.size(), bits = std::min<size_t>(kBitsPerSlot * slots, 1ull << 32);
-    SlotBits met;
-    met.cover(bits);
-    followers_.resize(slots);
-    size_t count = 0;
-    for (uint32_t slot = 0; slot < slots; ++slot) {
-      const uint32_t bit = table.key(slot) * bits >> 32;
-      followers_[count] = slot;
-      count += met.test(bit);
-      met.set(bit);
+  // A table of the keys that occur more than once, and a few others; places_ says where each is.
+  // Most occur once, which a bit for each tells without the cache misses and branches of a chain.
+  BandTable crowded(Numbers keys) {
+    constexpr size_t kBitsPerKey = 16;
+    const size_t bits = std::min<size_t>(kBitsPerKey * keys.size(), 1ull << 32);
+    marks_.assign(bits / 32 + 1, {});
+    for (const uint32_t key : keys) {
+      const uint32_t bit = key * bits >> 32;
+      Marks& marks = marks_[bit / 32];
+      marks.twice |= marks.once & 1u << bit % 32;
+      marks.once |= 1u << bit % 32;
     }
-    return {followers_.data(), count};
+    places_.resize(keys.size());
+    size_t count = 0;
+    for (uint32_t place = 0; place < keys.size(); ++place) {
+      const uint32_t bit = keys[place] * bits >> 32;
+      places_[count] = place;
+      count += marks_[bit / 32].twice >> bit % 32 & 1;
+    }
+    places_.resize(count);
+    BandTable table;
+    table.reserve(4 * count);
+    for (const uint32_t place : places_) table.append(keys[place]);
+    table.link();
+    return table;
   }
 
   uint32_t root(uint32_t slot) {
@@ -75,27 +105,6 @@ class Components {
   bool agree(uint32_t a, uint32_t b, uint32_t places) {
     if (++comparisons_ % 4096 == 0) poll_interrupt();
     return agreements_(rows_.signature(a), rows_.signature(b), rows_.size) >= places;
-  }
-
-  // Of rows with the same signature, only one need be compared with any other.
-  void join_copies() {
-    BandTable whole;
-    whole.reserve(parents_.size());
-    for (uint32_t slot = 0; slot < parents_.size(); ++slot) {
-      uint32_t key = 0;
-      for (const BandTable& table : rows_.tables) key += table.key(slot);
-      whole.append(key);
-      if (rows_.directory.removed(slot)) passed_over_.set(slot);
-    }
-    whole.link();
-    for (const uint32_t slot : likely_followers(whole)) {
-      if (rows_.directory.removed(slot)) continue;
-      uint32_t older = whole.next(slot);
-      while (older != kNoSlot && rows_.directory.removed(older)) older = whole.next(older);
-      if (older == kNoSlot || !agree(slot, older, rows_.size)) continue;
-      join(slot, older);
-      passed_over_.set(slot);
-    }
   }
 
   bool belongs(uint32_t slot, Group group) {
@@ -127,18 +136,37 @@ class Components {
   const uint32_t least_;
   uint32_t (*const agreements_)(const uint32_t*, const uint32_t*,
                                 size_t) = SHORTLIST_DISPATCH(count_agreements);
-  std::vector<uint32_t> parents_, links_, followers_;
+  std::vector<uint32_t> parents_, links_, places_;
   std::vector<Group> groups_;
-  SlotBits passed_over_;
+  std::vector<Marks> marks_;
   size_t comparisons_ = 0;
 };
 
 }  // namespace
 
 std::vector<uint32_t> connect_duplicates(const BandedRows& rows, uint32_t least) {
+  std::vector<uint32_t> slots;
+  for (uint32_t slot = 0; slot < rows.ids.size(); ++slot) {
+    if (!rows.directory.removed(slot)) slots.push_back(slot);
+  }
+  const size_t count = slots.size();
+  std::vector<uint32_t> keys(count);
+  Buffer<uint32_t> band_keys(rows.bands * count);
+  for (size_t place = 0; place < count; ++place) {
+    for (size_t band = 0; band < rows.bands; ++band) {
+      keys[place] += band_keys[band * count + place] =
+          rows.key_of(rows.signature(slots[place]), band);
+    }
+    if (place % 65536 == 65535) poll_interrupt();
+  }
+
   Components components(rows, least);
-  for (const BandTable& table : rows.tables) {
-    components.join_buckets(table);
+  const std::vector<uint32_t> kept = components.join_copies(slots, keys);
+  for (size_t i = 0; i < kept.size(); ++i) slots[i] = slots[kept[i]];
+  keys.resize(kept.size());
+  for (size_t band = 0; band < rows.bands; ++band) {
+    for (size_t i = 0; i < kept.size(); ++i) keys[i] = band_keys[band * count + kept[i]];
+    components.join_buckets(slots, keys);
     poll_interrupt();
   }
   return std::move(components).roots();

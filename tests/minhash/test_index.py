@@ -25,15 +25,18 @@ def as_lists(clusters):
     bands=st.sampled_from([1, 3, 7, 21]),
     threshold=st.sampled_from([0.3, 0.7, 0.9, 1]),
     steps=st.lists(st.tuples(st.integers(0, 30), st.floats(0, 1)), min_size=1, max_size=4),
+    first_search=st.integers(0, 4),
 )
-def test_any_history_matches_the_oracle(simd_level, seed, bands, threshold, steps):
+def test_any_history_matches_the_oracle(simd_level, seed, bands, threshold, steps, first_search):
     random = np.random.default_rng(seed)
     index, rows = sl.MinHashIndex(threshold, bands=bands, size=21), {}
 
     def signatures(count):
         return (random.random((count, 21)) < random.uniform(0, 0.4, (count, 1))).astype(np.uint32)
 
-    for added, removed in steps:
+    for step, (added, removed) in enumerate(steps):
+        if step == first_search:
+            index.search([])
         ids = random.permutation(sorted({*range(150)} - {*rows}))[:added]
         new = signatures(added)
         index.add(new, ids, signed=True)

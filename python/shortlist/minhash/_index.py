@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _files, _native
 from shortlist._arrays import as_count, as_share
-from shortlist.index._base import as_threads
 from shortlist.index._filters import Ids, as_ids
 from shortlist.minhash._hasher import Items, MinHasher, as_list, as_signatures
 
@@ -83,8 +82,7 @@ class MinHashIndex:
         self._start(0)
 
     def _start(self, next_id: int) -> None:
-        band_size = self._size // self._bands
-        self._rows = _native.BandedIndex(self._size, self._bands, band_size, next_id)
+        self._rows = _native.BandedIndex(self._hasher._signer, self._bands, next_id)
 
     @property
     def threshold(self) -> float:
@@ -103,7 +101,7 @@ class MinHashIndex:
 
     @property
     def memory_bytes(self) -> int:
-        """What the signatures, ids and buckets take."""
+        """What the signatures, ids and buckets take. The first search fills the buckets."""
         return self._rows.bytes()
 
     def candidate_probability(self, similarity: ArrayLike) -> NDArray[np.float64]:
@@ -146,9 +144,7 @@ class MinHashIndex:
         threads : int, optional
         """
         given = None if ids is None else as_ids(ids, "ids")
-        threads = as_threads(threads)
-        ready = self._ready(items, signed, threads)
-        return self._rows.add(self._hasher._signer, ready, given, threads)
+        return self._rows.add(self._ready(items, signed, threads), given, threads)
 
     def remove(self, ids: Ids) -> None:
         """Remove the items with these ids, or raise `KeyError` and remove none."""
@@ -180,9 +176,7 @@ class MinHashIndex:
         """
         most = sys.maxsize if k is None else min(as_count(k, "k"), sys.maxsize)
         least = self._least if threshold is None else self._places(threshold)
-        threads = as_threads(threads)
-        ready = self._ready(items, signed, threads)
-        return Matches._make(self._rows.search(self._hasher._signer, ready, least, most, threads))
+        return self._rows.search(self._ready(items, signed, threads), least, most, threads, Matches)
 
     def clusters(self, *, threshold: float | None = None) -> list[NDArray[np.int64]]:
         """Return the groups of two or more ids that chains of matches join, in ascending order."""
@@ -191,6 +185,8 @@ class MinHashIndex:
 
     def _ready(self, items: Items, signed: bool, threads: int | None) -> Any:
         """Return signatures, or a list that the index signs straight into its own memory."""
+        if threads is not None:
+            as_count(threads, "threads", most=2**63 - 1)
         if signed:
             return np.atleast_2d(as_signatures(items, "items", (1, 2)))
         if type(items) is list:
@@ -226,7 +222,7 @@ class MinHashIndex:
         return index
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Leave out the buckets: they are rebuilt in about the time it would take to check them."""
+        """Leave out the buckets: they are filled in about the time it would take to check them."""
         ids, signatures, next_id = self._rows.snapshot(True)
         arrays = {"ids": ids, "signatures": signatures.reshape(-1, self._size)}
         return {**self.settings, "next_id": next_id}, arrays
