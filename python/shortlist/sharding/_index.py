@@ -19,7 +19,7 @@ from shortlist.index import SearchResult
 from shortlist.index._filters import Filter, Ids, as_ids
 from shortlist.io.tables import PathLike
 from shortlist.sharding import _tasks
-from shortlist.sharding._tasks import Call, Manifest, ShardWriter
+from shortlist.sharding._tasks import Call, Check, Manifest, ShardWriter
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -35,6 +35,7 @@ class _Parts(NamedTuple):
     dim: int
     shard_rows: int
     options: dict[str, Any]
+    check: Check
 
 
 def _distributed() -> Any:
@@ -42,7 +43,11 @@ def _distributed() -> Any:
 
 
 def _divide(
-    client: Any, source: Any, shard_rows: int | None, read_options: Mapping[str, Any] | None
+    client: Any,
+    source: Any,
+    shard_rows: int | None,
+    read_options: Mapping[str, Any] | None,
+    check: Check,
 ) -> _Parts:
     options = dict(read_options or {})
     most = shard_rows if shard_rows is None else as_count(shard_rows, "shard_rows")
@@ -61,12 +66,13 @@ def _divide(
             raise TypeError("source must be a Dask array, or the paths of one or more files")
         sources = [Path(path).absolute() for path in paths]
         # Each file's ids follow from the lengths of those before it.
-        shapes = client.gather(client.map(partial(_tasks.shape_of, **options), sources, pure=False))
+        shape_of = partial(_tasks.shape_of, check=check, options=options)
+        shapes = client.gather(client.map(shape_of, sources, pure=False))
         counts, dim = [rows for rows, _ in shapes], shapes[0][1]
         for path, (_, own) in zip(sources, shapes, strict=True):
             if own != dim:
                 raise ValueError(f"{path} has rows of {own} values, and {sources[0]} of {dim}")
-    return _Parts(sources, counts, dim, most or _VALUES_PER_SHARD // max(dim, 1), options)
+    return _Parts(sources, counts, dim, most or _VALUES_PER_SHARD // max(dim, 1), options, check)
 
 
 class ShardedIndex:
@@ -83,7 +89,8 @@ class ShardedIndex:
 
     def __init__(self, client: Any, folder: PathLike) -> None:
         self._start(client, folder)
-        self._open(self._on_a_worker(_tasks.read_manifest, self._folder))
+        manifest = self._on_a_worker(_tasks.read_manifest, self._folder)
+        self._open(manifest, self._begin_opening(manifest.shards))
 
     def _start(self, client: Any, folder: PathLike) -> None:
         if not isinstance(client, _distributed().Client):
@@ -91,11 +98,11 @@ class ShardedIndex:
         self._client, self._folder = client, Path(folder).absolute()
         self._shards: list[Any] = []
 
-    def _open(self, manifest: Manifest) -> None:
-        new = [
-            self._client.submit(_tasks.open_shard, self._folder / name, rows, pure=False)
-            for name, rows in manifest.shards[len(self._shards) :]
-        ]
+    def _begin_opening(self, shards: list[tuple[str, int]]) -> list[Any]:
+        paths, rows = [self._folder / name for name, _ in shards], [rows for _, rows in shards]
+        return self._client.map(_tasks.open_shard, paths, rows, pure=False)
+
+    def _open(self, manifest: Manifest, new: list[Any]) -> None:
         self._wait(new, "opening shards")
         self._manifest, self._shards = manifest, self._shards + new
         self._empty = manifest.new_index()
@@ -138,8 +145,8 @@ class ShardedIndex:
         checked = (
             Manifest(kind, {"dim": 1, "metric": metric, **settings}, []).new_index()._settings()
         )
-        self._on_a_worker(_tasks.require_unchanged, self._folder, None)
-        parts = _divide(client, source, shard_rows, read_options)
+        check = partial(_tasks.require_unchanged, self._folder, None)
+        parts = _divide(client, source, shard_rows, read_options, check)
         self._extend(None, Manifest(kind, checked | {"dim": parts.dim}, []), parts)
         return self
 
@@ -158,8 +165,8 @@ class ShardedIndex:
             As for `build`.
         """
         before = self._manifest
-        self._on_a_worker(_tasks.require_unchanged, self._folder, before)
-        self._extend(before, before, _divide(self._client, source, shard_rows, read_options))
+        check = partial(_tasks.require_unchanged, self._folder, before)
+        self._extend(before, before, _divide(self._client, source, shard_rows, read_options, check))
         return range(before.rows, len(self))
 
     def _extend(self, known: Manifest | None, manifest: Manifest, parts: _Parts) -> None:
@@ -168,7 +175,7 @@ class ShardedIndex:
                 f"the rows have {parts.dim} values, but the index's dimension is {dim}"
             )
         writer = ShardWriter(
-            self._folder, manifest, uuid4().hex[:12], parts.shard_rows, parts.options
+            self._folder, manifest, uuid4().hex[:12], parts.shard_rows, parts.options, parts.check
         )
         write = import_extra("dask", "dask").delayed(
             writer, name="build-" + writer.token, traverse=False
@@ -183,8 +190,9 @@ class ShardedIndex:
             self._on_a_worker(writer.discard)
             raise
         manifest = manifest._replace(shards=manifest.shards + shards)
+        opening = self._begin_opening(shards)
         self._on_a_worker(_tasks.write_manifest, self._folder, known, manifest)
-        self._open(manifest)
+        self._open(manifest, opening)
 
     def _on_a_worker(self, task: Callable[..., Any], *arguments: Any) -> Any:
         return self._client.submit(partial(task, *arguments), pure=False).result()

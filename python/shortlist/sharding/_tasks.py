@@ -1,6 +1,7 @@
 """What runs on the workers. Any task may be run again, if its worker dies."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,8 @@ from shortlist.io.vectors import in_batches, iter_vectors
 
 KIND = "ShardedIndex"
 MANIFEST = "manifest.npz"
+# `require_unchanged`, with its arguments. Each long task begins with it, to spare a round trip.
+Check = Callable[[], None]
 
 
 class Manifest(NamedTuple):
@@ -63,7 +66,8 @@ def write_manifest(folder: Path, known: Manifest | None, manifest: Manifest) -> 
         _files.write(folder / MANIFEST, KIND, manifest._asdict(), {})
 
 
-def shape_of(path: Path, **options: Any) -> tuple[int, int]:
+def shape_of(path: Path, check: Check, options: dict[str, Any]) -> tuple[int, int]:
+    check()
     shapes = [block.shape for block in iter_vectors(path, **options)]
     return sum(rows for rows, _ in shapes), shapes[0][1]
 
@@ -77,8 +81,10 @@ class ShardWriter:
     token: str
     shard_rows: int
     read_options: dict[str, Any]
+    check: Check
 
     def __call__(self, source: Path | NDArray[Any], first_id: int) -> list[tuple[str, int]]:
+        self.check()
         if isinstance(source, Path):
             blocks, label = iter_vectors(source, **self.read_options), str(source)
         else:
