@@ -128,6 +128,14 @@ def add_singly(s):
         index.add(row)
 
 
+def delete_around_a_query(s, labels):
+    for label in labels:
+        s.index.mark_deleted(label)
+    s.index.knn_query(s.queries[0], K)
+    for label in labels:
+        s.index.unmark_deleted(label)
+
+
 CALLS = {
     "flat: float64 strided": lambda s: s.index.search(s.queries.astype(float)[::2], K),
     "flat: range_search": lambda s: s.index.range_search(s.queries, 7.0),
@@ -151,10 +159,13 @@ CALLS = {
     ),
     "hnswlib: replace one": lambda s: s.index.add_items(s.rows[:1], [0]),
     "hnswlib: mark and unmark": lambda s: (s.index.mark_deleted(5), s.index.unmark_deleted(5)),
+    "hnswlib: mark 1, query, unmark": lambda s: delete_around_a_query(s, [5]),
+    "hnswlib: mark 100, query, unmark": lambda s: delete_around_a_query(s, range(100)),
     "hnswlib: get_items": lambda s: s.index.get_items(range(100)),
     "hnswlib: get_ids_list": lambda s: s.index.get_ids_list(),
     "hnswlib: pickle": lambda s: pickle.loads(pickle.dumps(s.index)),
     "annoy: get_nns_by_item": lambda s: s.index.get_nns_by_item(7, K, include_distances=True),
+    "annoy: query a list": lambda s: s.index.get_nns_by_vector(s.queries[0].tolist(), K),
     "annoy: get_item_vector": lambda s: s.index.get_item_vector(7),
     "annoy: get_distance": lambda s: s.index.get_distance(7, 8),
 }

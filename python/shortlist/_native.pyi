@@ -85,7 +85,11 @@ __all__: list[str] = [
     "sort_by_score_and_id",
     "sort_strings",
     "tie_names",
+    "to_chords",
     "to_float32",
+    "to_one_less_products",
+    "to_products",
+    "to_squares",
     "topk",
     "utilities",
     "weigh_rewards",
@@ -380,17 +384,15 @@ class Engine:
 class BandedIndex:
     def __init__(
         self,
-        size: typing.SupportsInt | typing.SupportsIndex,
-        bands: typing.SupportsInt | typing.SupportsIndex,
-        band_size: typing.SupportsInt | typing.SupportsIndex,
-        next_id: typing.SupportsInt | typing.SupportsIndex,
+        arg0: typing.Any,
+        arg1: typing.SupportsInt | typing.SupportsIndex,
+        arg2: typing.SupportsInt | typing.SupportsIndex,
     ) -> None: ...
     def add(
         self,
         arg0: typing.Any,
-        arg1: typing.Any,
-        arg2: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
-        arg3: typing.SupportsInt | typing.SupportsIndex | None,
+        arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64] | None,
+        arg2: typing.SupportsInt | typing.SupportsIndex | None,
     ) -> numpy.typing.NDArray[numpy.int64]: ...
     def bytes(self) -> int: ...
     def clusters(
@@ -405,15 +407,11 @@ class BandedIndex:
     def search(
         self,
         arg0: typing.Any,
-        arg1: typing.Any,
+        arg1: typing.SupportsInt | typing.SupportsIndex,
         arg2: typing.SupportsInt | typing.SupportsIndex,
-        arg3: typing.SupportsInt | typing.SupportsIndex,
-        arg4: typing.SupportsInt | typing.SupportsIndex | None,
-    ) -> tuple[
-        numpy.typing.NDArray[numpy.int64],
-        numpy.typing.NDArray[numpy.float32],
-        numpy.typing.NDArray[numpy.int64],
-    ]: ...
+        arg3: typing.SupportsInt | typing.SupportsIndex | None,
+        arg4: typing.Any,
+    ) -> typing.Any: ...
     def snapshot(
         self, arg0: bool
     ) -> tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.uint32], int]: ...
@@ -794,7 +792,11 @@ def sort_strings(
     arg0: numpy.ndarray,
 ) -> tuple[numpy.ndarray, numpy.typing.NDArray[numpy.int32]]: ...
 def tie_names() -> list[str]: ...
+def to_chords(distances: numpy.typing.NDArray[numpy.float32]) -> None: ...
 def to_float32(array: numpy.ndarray) -> numpy.typing.NDArray[numpy.float32]: ...
+def to_one_less_products(distances: numpy.typing.NDArray[numpy.float32]) -> None: ...
+def to_products(distances: numpy.typing.NDArray[numpy.float32]) -> None: ...
+def to_squares(distances: numpy.typing.NDArray[numpy.float32]) -> None: ...
 def topk(
     scores: typing.Any,
     k: typing.Any,

@@ -37,6 +37,9 @@ def test_an_added_vector_is_copied():
     index.add_item(0, vector)
     vector[:] = 9
     assert index.get_item_vector(0) == [1, 1]
+    index.add_item(2, vector)
+    index.add_item(0, [2, 0])
+    assert [index.get_distance(0, item) for item in range(3)] == [4, 0, 18]
 
 
 def test_search_k_trades_speed_for_recall(crowd, recall_of):
@@ -64,7 +67,7 @@ def test_life_cycle(tmp_path):
     index.unbuild()
     index.add_item(0, [1])
     index.build(-1)
-    assert index.get_nns_by_vector([0], 5) == [0, 3]
+    assert index.get_nns_by_vector([0], 5) == index.get_nns_by_vector([0], -1) == [0, 3]
     with pytest.raises(sl.FileFormatError, match="dimension 1"):
         AnnoyIndex(2, "euclidean").load(tmp_path / "index")
 
@@ -76,6 +79,7 @@ def test_mistakes():
         (lambda: index.get_nns_by_vector([1], 1), IndexError, "wrong length"),
         (lambda: index.get_nns_by_vector([[1, 0]], 1), ValueError, "1-D"),
         (lambda: index.get_nns_by_item(1, 1), IndexError, "larger"),
+        (lambda: index.get_distance(0, 1), IndexError, "larger"),
         (lambda: fresh.add_item(-1, [1, 0]), IndexError, "negative"),
         (lambda: fresh.add_item(4, [1, np.nan]), ValueError, "item 4"),
     ]:

@@ -39,8 +39,8 @@ def test_factory_strings(rows, description, name, kind, small):
     index = filled(description, rows)
     for same in (index, faiss.clone_index(index)):
         assert type(same) is getattr(faiss, name)
-        assert type(same._index) is kind
-        assert getattr(same._index, "small", None) is small
+        assert type(same._store.index) is kind
+        assert getattr(same._store.index, "small", None) is small
         assert_array_equal(same.assign(rows[:9], 1)[:, 0], range(9))
 
 
@@ -111,7 +111,7 @@ def test_the_table_of_ids_does_not_grow_with_churn(rows):
         index.add(row[None])
         index.remove_ids([0])
     assert_array_equal(index.reconstruct_n(), rows[-4:])
-    assert index._index.ids().max() < 10
+    assert index._store.index.ids().max() < 10
 
 
 def test_the_index_under_a_map_counts_positions(rows):
@@ -121,6 +121,44 @@ def test_the_index_under_a_map_counts_positions(rows):
     assert_array_equal(index.index.reconstruct_n(0, 2), rows[1:3])
 
 
+def test_the_id_map_is_a_snapshot_with_the_methods_of_a_vector(rows):
+    index = filled("IDMap,Flat", rows[:4], np.array([30, 10, 20, 40], float))
+    before = index.id_map
+    index.remove_ids([10])
+    assert (before.tolist(), before.size, before.size()) == ([30, 10, 20, 40], 4, 4)
+    assert [index.id_map.at(i) for i in range(index.id_map.size())] == [30, 20, 40]
+
+
+def test_rows_that_share_an_id_are_each_reconstructed(rows):
+    index = filled("IVF2,Flat", rows[:4], [7, 7, 7, 8])
+    assert_array_equal(index.search_and_reconstruct(rows[:4], 1)[2][:, 0], rows[:4])
+
+
+def test_whole_numbers_have_exact_squared_distances(simd_level):
+    values = np.random.default_rng(0).integers(256, size=(300, 20))
+    scores, ids = faiss.knn(values[:9], values, 300)
+    assert_array_equal(scores, ((values[:9, None] - values[ids]) ** 2).sum(-1))
+
+
+@pytest.mark.parametrize("description", ["IVF2,Flat", "IDMap,Flat"])
+def test_selectors_follow_what_they_were_made_from(rows, description):
+    index = filled(description, rows[:9], np.arange(9)[::-1])
+    bitmap, array, span = np.array([1], np.uint8), np.array([1]), faiss.IDSelectorRange(2, 3)
+    either = faiss.IDSelectorOr(faiss.IDSelectorBitmap(bitmap), faiss.IDSelectorArray(array))
+    params = faiss.SearchParameters(sel=faiss.IDSelectorOr(either, span))
+
+    def admitted():
+        return {*index.search(rows[:1], 9, params=params)[1][0].tolist()} - {-1}
+
+    assert admitted() == {0, 1, 2}
+    bitmap[0] = 128
+    assert admitted() == {7, 1, 2}
+    array[0] = 8
+    assert admitted() == {7, 8, 2}
+    span.imax = 4
+    assert admitted() == {7, 8, 2, 3}
+
+
 @pytest.mark.parametrize("description", ["IVF2,Flat", "IDMap,Flat"])
 def test_a_refused_call_changes_nothing(rows, description):
     index, bad = filled(description, rows[:2], [5, 6]), rows[:3].copy()
@@ -128,6 +166,8 @@ def test_a_refused_call_changes_nothing(rows, description):
     for call, error, message in [
         (lambda: index.add_with_ids(bad, [1, 2, 3]), ValueError, "row 2"),
         (lambda: index.add_with_ids(rows[:2], [1]), ValueError, "2 rows, but there are 1 ids"),
+        (lambda: index.add_with_ids(rows[:1], [0.5]), TypeError, "must be integers"),
+        (lambda: index.add_with_ids(rows[:1], [2.0**53]), TypeError, "must be integers"),
         (lambda: index.add_with_ids(rows[:1], [-1]), ValueError, "cannot be -1"),
         (lambda: index.add_with_ids(rows[:1, :2], [1]), ValueError, "d is 8"),
         (lambda: index.search(rows[0], 1), ValueError, "2-D"),

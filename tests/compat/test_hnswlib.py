@@ -43,6 +43,35 @@ def test_deleted_elements_count_and_come_back(rows):
     assert_array_equal(index.get_items([0, 1, 2]), rows[:3])
 
 
+def test_a_marked_element_is_gone_for_whichever_call_comes_next(rows):
+    index = filled(np.tile(rows, (8, 1)), allow_replace_deleted=True)
+    for label in range(1400):
+        index.mark_deleted(np.uint64(label))
+    index.unmark_deleted(1399)
+    index.unmark_deleted(0)
+    assert (index.element_count, sorted(index.get_ids_list())) == (1600, [*range(1600)])
+    assert sorted(index.knn_query(rows[0], 202)[0][0]) == [0, *range(1399, 1600)]
+    index.mark_deleted(0)
+    with pytest.raises(RuntimeError, match="already deleted"):
+        index.mark_deleted(0)
+    with pytest.raises(RuntimeError, match="not found"):
+        index.get_items([0])
+    index.mark_deleted(1500)
+    index.add_items(-rows[0], [1500])
+    assert index.knn_query(-rows[0])[0] == 1500
+
+
+@pytest.mark.parametrize(("label", "following"), [(0, 3), (4, 5)])
+def test_a_loaded_index_numbers_rows_from_its_count_if_that_replaces_none(rows, label, following):
+    index = filled(rows[:3])
+    index.resize_index(9)
+    index.add_items(rows[3:5], [0, label])
+    index.set_num_threads(7)
+    index = pickle.loads(pickle.dumps(index))
+    index.add_items(rows[9])
+    assert (index.knn_query(rows[9])[0], index.num_threads) == (following, 7)
+
+
 def test_the_last_row_under_a_label_wins(rows):
     index = filled(rows[:2], allow_replace_deleted=True)
     index.mark_deleted(0)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from shortlist import _files, _native
 from shortlist._arrays import as_floats
 from shortlist.index import BaseIndex
+from shortlist.index._filters import as_ids
 from shortlist.index._kinds import KINDS
 
 State = tuple[dict[str, Any], dict[str, NDArray[Any]]]
@@ -36,6 +37,21 @@ def refuse_attribute(owner: str, name: str) -> NoReturn:
 def as_threads(count: int) -> int | None:
     """Translate the convention in which -1 stands for every CPU."""
     return count if count > 0 else None
+
+
+def as_labels(values: Any, name: str, ndim: tuple[int, ...] = (0, 1)) -> NDArray[np.int64]:
+    """Take whole floats too, as faiss and hnswlib do: pandas makes them of integers."""
+    try:
+        return as_ids(values, name, ndim)
+    except TypeError:
+        array = np.asarray(values)
+        if array.dtype.kind != "f":
+            raise
+        # Beyond this, floats have already lost some ids' last digits.
+        exact = np.abs(array) < 2.0 ** (np.finfo(array.dtype).nmant + 1)
+        if not (exact & (array == np.floor(array))).all():
+            raise
+        return as_ids(array.astype(np.int64), name, ndim)
 
 
 def normalize(rows: NDArray[np.float32]) -> None:

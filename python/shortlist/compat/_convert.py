@@ -51,9 +51,9 @@ def from_faiss(index: Any, *, native: bool = False) -> Any:
     rows, ids = _faiss_rows(real, stored)
     ours = _faiss_counterpart(real, searched)
     if native:
-        ours._index.add(rows, ids if id_map is None else mapped[ids])
-        return ours._index
-    ours._store(rows, ids)
+        ours._store.index.add(rows, ids if id_map is None else mapped[ids])
+        return ours._store.index
+    ours._store.add(rows, ids)
     return ours if id_map is None else id_map._over(ours, mapped)
 
 

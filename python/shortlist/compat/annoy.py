@@ -1,22 +1,25 @@
-"""annoy's interface. Items wait in a dictionary until `build` adds them all at once."""
+"""annoy's interface. Items wait in an array until `build` adds them all at once."""
 
 import math
 import os
+import threading
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist import _files
-from shortlist._arrays import as_count, as_floats, require_choice
+from shortlist import _files, _native
+from shortlist._arrays import as_count, as_floats, extremes, require_choice
 from shortlist.compat import _common
 from shortlist.compat._dials import for_search_k
-from shortlist.index import BaseIndex, Index
+from shortlist.index import BaseIndex, ExactIndex, Index
 
 __all__ = ["AnnoyIndex"]
 
 _KIND = "annoy.AnnoyIndex"
 _METRICS = {"angular": "cosine", "euclidean": "l2", "dot": "ip"}
+_TRANSLATIONS = {"angular": _native.to_chords, "dot": _native.to_products}
+_ADDING = threading.Lock()  # annoy's add_item holds the GIL throughout, so threads may share it
 _Path = str | os.PathLike[str]
 
 
@@ -49,6 +52,7 @@ class AnnoyIndex:
         "_metric",
         "_path",
         "_pending",
+        "_places",
         "_rows",
         "_trees",
     )
@@ -64,7 +68,8 @@ class AnnoyIndex:
         """Start afresh from `index`. It counts as built if there are `trees`."""
         self._index, self._trees, self._rows = index, trees, len(index)
         self._items = int(index.ids().max(initial=-1)) + 1
-        self._pending: dict[int, NDArray[np.float32]] = {}
+        self._pending = np.empty((0, index.dim), np.float32)
+        self._places: dict[int, int] = {}  # of each item, in `_pending`
         self._path: _Path | None = None
 
     @property
@@ -77,10 +82,17 @@ class AnnoyIndex:
         if self._trees:
             raise RuntimeError("You can't add an item to a built or loaded index: call unbuild")
         item, row = _as_item(i), self._as_row(vector)
-        if np.count_nonzero(np.isfinite(row)) < len(row):
+        if not math.isfinite(sum(extremes(row))):
             raise ValueError(f"item {item} has a NaN or an infinity")
-        self._pending[item] = row.copy()
-        self._items = max(self._items, item + 1)
+        with _ADDING:
+            place = self._places.get(item, len(self._places))
+            if place == len(self._pending):
+                grown = np.empty((2 * place + 1, len(row)), np.float32)
+                grown[:place], self._pending = self._pending, grown
+            self._pending[place] = row
+            self._places[item] = place
+            if item >= self._items:
+                self._items = item + 1
 
     def build(self, n_trees: int, n_jobs: int = -1) -> bool:
         """Index the items. More trees raise the default `search_k`, and cost nothing here."""
@@ -89,8 +101,8 @@ class AnnoyIndex:
         # At -1, annoy adds trees until they take as much memory as the items.
         trees = self.f // 3 + 1 if n_trees == -1 else as_count(n_trees, "n_trees")
         index = Index(self.f, self._index.metric)
-        rows = np.array(list(self._pending.values()), np.float32)
-        index.add(rows, list(self._pending), threads=_common.as_threads(n_jobs))
+        items = list(self._places)
+        index.add(self._pending[: len(items)], items, threads=_common.as_threads(n_jobs))
         if self._path is not None:
             _write(self._path, index, trees)
         self._use(index, trees)
@@ -100,17 +112,18 @@ class AnnoyIndex:
         """Allow `add_item` again."""
         if self._trees:
             ids = self._index.ids()
-            self._pending = dict(zip(ids.tolist(), self._index.get(ids), strict=True))
+            self._pending = self._index.get(ids)
+            self._places = {item: place for place, item in enumerate(ids.tolist())}
             self._index, self._trees, self._rows = Index(self.f, self._index.metric), 0, 0
         return True
 
     def get_nns_by_vector(
         self, vector: ArrayLike, n: int, search_k: int = -1, include_distances: bool = False
     ) -> Any:
-        """Return a list of the `n` nearest items, or that and a list of their distances."""
+        """Return a list of the `n` nearest items (all, at -1), or that and their distances."""
         if not 0 < n <= self._rows:
             self._require_built()
-            n = min(as_count(n, "n", least=0), self._rows)
+            n = self._rows if n == -1 else min(as_count(n, "n", least=0), self._rows)
             if n == 0:
                 return ([], []) if include_distances else []
         recall, probes = for_search_k(search_k, self._trees, self._rows, n)
@@ -121,9 +134,11 @@ class AnnoyIndex:
             raise
         if ids.ndim != 1:
             self._as_row(vector)
-        if include_distances:
-            return ids.tolist(), self._translate(distances)
-        return ids.tolist()
+        if not include_distances:
+            return ids.tolist()
+        if translate := _TRANSLATIONS.get(self._metric):
+            translate(distances)
+        return ids.tolist(), distances.tolist()
 
     def get_nns_by_item(
         self, i: int, n: int, search_k: int = -1, include_distances: bool = False
@@ -137,14 +152,14 @@ class AnnoyIndex:
 
     def get_distance(self, i: int, j: int) -> float:
         """Return the distance between two items."""
-        a, b = self._row(i).astype(np.float64), self._row(j).astype(np.float64)
-        if self._metric == "euclidean":
-            a -= b
-            return math.sqrt(a.dot(a))
-        if self._metric == "dot":
-            return float(a.dot(b))
-        lengths = math.sqrt(a.dot(a) * b.dot(b))
-        return math.sqrt(max(2 - 2 * a.dot(b) / lengths, 0) if lengths else 2)
+        try:
+            distance = self._index._engine.distance(i, j)
+        except (KeyError, TypeError):  # before `build`, in a gap between items, or a mistake
+            pair = ExactIndex(self.f, self._index.metric)
+            distance = pair._engine.distance(*pair.add([self._row(i), self._row(j)]))
+        if self._metric == "angular":
+            return math.sqrt(2 * distance)
+        return -distance if self._metric == "dot" else distance
 
     def get_n_items(self) -> int:
         """Return the largest item's number, plus one."""
@@ -191,23 +206,21 @@ class AnnoyIndex:
 
     def _as_row(self, vector: ArrayLike) -> NDArray[np.float32]:
         row = as_floats(vector, "vector", ndim=1)
-        if len(row) != self.f:
+        if len(row) != self._index._dim:
             raise IndexError(f"Vector has wrong length (expected {self.f}, got {len(row)})")
         return row
 
     def _row(self, i: int) -> NDArray[np.float32]:
         item = _as_item(i)
-        if item >= self._items:
-            raise IndexError(f"Item index {item} is larger than the largest, {self._items - 1}")
         try:
             return self._index.get(item)
         except KeyError:
-            return self._pending.get(item, np.zeros(self.f, np.float32))
-
-    def _translate(self, distances: NDArray[np.float32]) -> list[float]:
-        if self._metric == "angular":
-            return [math.sqrt(2 * distance) for distance in distances.tolist()]
-        return (-distances if self._metric == "dot" else distances).tolist()
+            if item >= self._items:
+                raise IndexError(
+                    f"Item index {item} is larger than the largest, {self._items - 1}"
+                ) from None
+        place = self._places.get(item)
+        return np.zeros(self.f, np.float32) if place is None else self._pending[place]
 
 
 def _as_item(i: int) -> int:

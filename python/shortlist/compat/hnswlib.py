@@ -9,17 +9,17 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist import _files, index
+from shortlist import _files, _native, index
 from shortlist._arrays import as_count, require_choice, require_finite
 from shortlist._runtime import available_cpus
 from shortlist.compat import _common
 from shortlist.compat._dials import for_ef
-from shortlist.index._filters import Ids, as_ids
+from shortlist.index._filters import Ids
 
 __all__ = ["BFIndex", "Index"]
 
 _LABEL = np.dtype(np.uint64)
-_ONE = np.ones((), np.float32)
+_MOST_MARKED = 1024
 _SAVED = ("M", "ef_construction", "ef", "max_elements", "added", "replaces")
 _Found = tuple[NDArray[np.int64], NDArray[np.float32]]
 
@@ -52,6 +52,7 @@ class Index:
         "_ef",
         "_ef_construction",
         "_index",
+        "_marked",
         "_max_elements",
         "_replaces",
         "_space",
@@ -65,7 +66,9 @@ class Index:
             raise RuntimeError(f"space must be 'l2', 'ip' or 'cosine', not {space!r}")
         self._space = space
         self._index = self._ENGINE(dim, space)
-        # Rows marked as deleted leave the index, and wait here in case they are unmarked.
+        # Rows marked as deleted leave the index together, before anything can meet them. Then they
+        # wait in `_deleted`, in case they are unmarked.
+        self._marked: set[int] = set()
         self._deleted: dict[int, NDArray[np.float32]] = {}
         self._M = self._ef_construction = self._max_elements = self._added = 0
         self._ef, self._replaces = 10, False
@@ -105,7 +108,9 @@ class Index:
         rows = self._index._as_rows(data, "data").reshape(-1, self.dim)
         given = len(rows)
         with self._changing:
-            labels = np.arange(given) + self._added if ids is None else as_ids(ids, "ids").ravel()
+            self._remove_marked()
+            numbered = np.arange(self._added, self._added + given) if ids is None else ids
+            labels = _common.as_labels(numbered, "ids").ravel()
             if len(labels) != given:
                 raise ValueError(f"data has {given} rows, but there are {len(labels)} ids")
             last = dict(zip(labels.tolist(), range(given), strict=True))
@@ -142,6 +147,9 @@ class Index:
             queries = queries[None]
         if k == 0:
             return np.empty((len(queries), 0), _LABEL), np.empty((len(queries), 0), np.float32)
+        if self._marked:
+            with self._changing:
+                self._remove_marked()
         # The count of rows ever added is at hand, and errs towards recall.
         recall, probes = for_ef(self._ef, self._M, self._added, k)
         threads = num_threads if num_threads > 0 else self._threads
@@ -159,9 +167,9 @@ class Index:
                 f"k is {k}, but only {np.count_nonzero(ids[-1] >= 0)} elements are eligible"
             )
         if self._space == "l2":
-            np.square(distances, distances)
+            _native.to_squares(distances)
         elif self._space == "ip":
-            np.add(distances, _ONE, distances)
+            _native.to_one_less_products(distances)
         return ids.view(_LABEL), distances
 
     def _filtered(
@@ -185,34 +193,50 @@ class Index:
     def mark_deleted(self, label: int) -> None:
         """Leave a row out of searches. It still counts as an element."""
         with self._changing:
-            if label in self._deleted:
-                raise RuntimeError(f"The element with label {label} is already deleted")
-            row = self._get([label])[0]
-            self._index.remove(label, threads=self._threads)
-            self._deleted[int(label)] = row
+            if label in self._marked or label not in self._index:
+                raise self._refusal(label, "is already deleted")
+            if len(self._marked) >= _MOST_MARKED:
+                self._remove_marked()
+            self._marked.add(int(label))
 
     def unmark_deleted(self, label: int) -> None:
         """Undo `mark_deleted`."""
         with self._changing:
-            if label not in self._deleted:
-                self._get([label])
-                raise RuntimeError(f"The element with label {label} is not deleted")
-            self._index.add(self._deleted[label], label, threads=self._threads)
-            del self._deleted[label]
+            if label in self._marked:
+                self._marked.remove(label)
+            elif label in self._deleted:
+                self._index.add(self._deleted[label], int(label), threads=self._threads)
+                del self._deleted[label]
+            else:
+                raise self._refusal(label, "is not deleted")
+
+    def _refusal(self, label: int, state: str) -> RuntimeError:
+        if label in self._index or label in self._deleted:
+            return RuntimeError(f"The element with label {label} {state}")
+        return RuntimeError(f"Label not found: {label!r}")
+
+    def _remove_marked(self) -> None:
+        """The caller holds `_changing`."""
+        if labels := list(self._marked):
+            rows = self._index.get(labels)
+            self._index.remove(labels, threads=self._threads)
+            self._deleted.update(zip(labels, rows, strict=True))
+            self._marked.clear()
 
     def get_items(self, ids: Ids | None = None, return_type: str = "numpy") -> Any:
         """Return the rows with these labels; under cosine, at length 1."""
         require_choice(return_type, "return_type", ("numpy", "list"))
-        rows = self._get([] if ids is None else ids)
+        labels = _common.as_labels([] if ids is None else ids, "ids", (1,))
+        if self._marked:
+            with self._changing:
+                self._remove_marked()
+        try:
+            rows = self._index.get(labels)
+        except KeyError as error:
+            raise RuntimeError(f"Label not found: {error.args[0]}") from None
         if self._space == "cosine":
             _common.normalize(rows)
         return rows if return_type == "numpy" else rows.tolist()
-
-    def _get(self, ids: Ids) -> NDArray[np.float32]:
-        try:
-            return self._index.get(as_ids(ids, "ids", (1,)))
-        except KeyError as error:
-            raise RuntimeError(f"Label not found: {error.args[0]}") from None
 
     def get_ids_list(self) -> list[int]:
         """Return every label, those marked as deleted included."""
@@ -261,6 +285,7 @@ class Index:
     def save_index(self, path_to_index: _files.File) -> None:
         """Write the index atomically, in shortlist's format."""
         with self._changing:
+            self._remove_marked()
             state = _common.pack(
                 self._index,
                 {name: getattr(self, f"_{name}") for name in _SAVED},
@@ -286,23 +311,29 @@ class Index:
             rows = arrays["deleted_rows"].reshape(-1, self.dim)
             deleted = dict(zip(arrays["deleted_labels"].tolist(), rows, strict=True))
             counts = {name: as_count(int(settings[name]), name, least=0) for name in _SAVED}
+        # hnswlib numbers new rows from the count again. So do we, unless that would replace some.
+        elements = len(loaded) + len(deleted)
+        if counts["added"] > elements > max([loaded.ids().max(initial=-1), *deleted]):
+            counts["added"] = elements
         with self._changing:
-            self._index, self._deleted = loaded, deleted
+            self._index, self._marked, self._deleted = loaded, set(), deleted
             for name, value in counts.items():
                 setattr(self, f"_{name}", value)
 
-    def __getstate__(self) -> bytes:
-        return _files.to_bytes(self.save_index)
-
-    def __setstate__(self, content: bytes) -> None:
+    def __setstate__(self, state: bytes | tuple[bytes, int | None]) -> None:
+        content, self._threads = (state, None) if isinstance(state, bytes) else state
         self._load(io.BytesIO(content))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._space, self.dim), self.__getstate__()
+        return (
+            type(self),
+            (self._space, self.dim),
+            (_files.to_bytes(self.save_index), self._threads),
+        )
 
     def index_file_size(self) -> int:
         """Return the bytes that `save_index` would write, by writing them to memory."""
-        return len(self.__getstate__())
+        return len(_files.to_bytes(self.save_index))
 
     def __repr__(self) -> str:
         return f"<shortlist.compat.{self._KIND}(space={self._space!r}, dim={self.dim})>"
@@ -318,6 +349,7 @@ class BFIndex(Index):
     def delete_vector(self, label: int) -> None:
         """Remove a row for good, if it is there."""
         with self._changing:
+            self._remove_marked()
             if label in self._index:
                 self._index.remove(label, threads=self._threads)
 

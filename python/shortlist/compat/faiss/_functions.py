@@ -11,7 +11,7 @@ from shortlist.compat import _common
 from shortlist.compat.faiss._base import METRIC_L2, Floats
 from shortlist.compat.faiss._kinds import IndexFlat
 from shortlist.compat.faiss._labels import Ints
-from shortlist.compat.faiss._rows import threads
+from shortlist.compat.faiss._store import threads
 
 T = TypeVar("T")
 

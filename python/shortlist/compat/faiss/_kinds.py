@@ -1,18 +1,18 @@
 """faiss's index classes: which shortlist index each uses, and what its dial means."""
 
 from enum import IntEnum
+from types import SimpleNamespace
 
 from shortlist import index
 from shortlist._arrays import as_count
 from shortlist.compat._dials import Effort, for_ef, for_nprobe
-from shortlist.compat.faiss._base import METRIC_INNER_PRODUCT, METRIC_L2, Closed, Floats, Index
-from shortlist.compat.faiss._labels import Ints
+from shortlist.compat.faiss._base import METRIC_L2, Closed, Index
 from shortlist.compat.faiss._parameters import (
     SearchParameters,
     SearchParametersHNSW,
     SearchParametersIVF,
 )
-from shortlist.compat.faiss._rows import RowIndex
+from shortlist.compat.faiss._rows import RowIndex, as_metric
 
 
 class ScalarQuantizer(IntEnum):
@@ -56,10 +56,7 @@ class IndexFlat(RowIndex):
     __slots__ = ()
 
     def __init__(self, d: int, metric: int = METRIC_L2) -> None:
-        super().__init__(d, metric, (d, metric))
-
-    def _new_index(self, dim: int, metric: str) -> index.BaseIndex:
-        return index.ExactIndex(dim, metric)
+        super().__init__(index.ExactIndex(d, as_metric(metric)), (d, metric))
 
 
 class IndexFlatL2(IndexFlat):
@@ -68,7 +65,7 @@ class IndexFlatL2(IndexFlat):
     __slots__ = ()
 
     def __init__(self, d: int) -> None:
-        RowIndex.__init__(self, d, METRIC_L2, (d,))
+        RowIndex.__init__(self, index.ExactIndex(d, "l2"), (d,))
 
 
 class IndexFlatIP(IndexFlat):
@@ -77,7 +74,7 @@ class IndexFlatIP(IndexFlat):
     __slots__ = ()
 
     def __init__(self, d: int) -> None:
-        RowIndex.__init__(self, d, METRIC_INNER_PRODUCT, (d,))
+        RowIndex.__init__(self, index.ExactIndex(d, "ip"), (d,))
 
 
 class IndexLSH(RowIndex):
@@ -88,34 +85,24 @@ class IndexLSH(RowIndex):
     def __init__(
         self, d: int, nbits: int, rotate_data: bool = True, train_thresholds: bool = False
     ) -> None:
-        super().__init__(d, METRIC_L2, (d, as_count(nbits, "nbits")))
-        self._trained = not train_thresholds
+        super().__init__(index.LSHIndex(d, "l2"), (d, as_count(nbits, "nbits")))
+        self.is_trained = not train_thresholds
 
     nbits = property(lambda self: self._arguments[1], doc="As given. It has no effect.")
 
-    def _new_index(self, dim: int, metric: str) -> index.BaseIndex:
-        return index.LSHIndex(dim, metric)
 
-
-class _Learned(RowIndex):
-    __slots__ = ("_small",)
-    _small: bool
-
-    def _new_index(self, dim: int, metric: str) -> index.BaseIndex:
-        return index.Index(dim, metric, small=self._small)
-
-
-class IndexIVF(_Learned):
+class IndexIVF(RowIndex):
     """On `shortlist.Index`. `nprobe` trades speed for recall, and at `nlist` it is exact."""
 
-    __slots__ = ("_nlist", "_nprobe")
+    __slots__ = ("_nlist", "_nprobe", "cp", "parallel_mode")
 
     def __init__(
         self, d: int, nlist: int, metric: int, small: bool, arguments: tuple[int, ...]
     ) -> None:
-        self._nlist, self._nprobe, self._small = as_count(nlist, "nlist"), 1, small
-        super().__init__(d, metric, (None, d, nlist, *arguments))
-        self._trained = False
+        self._nlist, self._nprobe = as_count(nlist, "nlist"), 1
+        rows = index.Index(d, as_metric(metric), small=small)
+        super().__init__(rows, (None, d, nlist, *arguments), labelled=True)
+        self.is_trained, self.parallel_mode, self.cp = False, 0, SimpleNamespace()
 
     nlist = property(
         lambda self: self._nlist, doc="The number of lists that `nprobe` is a share of."
@@ -136,19 +123,12 @@ class IndexIVF(_Learned):
     def set_direct_map_type(self, type: int) -> None:
         """Do nothing: `reconstruct` always works."""
 
-    @property
-    def _keeps_ids(self) -> bool:
-        return True
-
-    def _append(self, rows: Floats, ids: Ints) -> None:
-        self._store(rows, ids)
-
     def _effort(self, k: int, params: SearchParameters | None) -> Effort:
         if params is None or type(params) is SearchParameters:
-            return for_nprobe(self._nprobe, self._nlist, self._rows)
+            return for_nprobe(self._nprobe, self._nlist, self._store.count)
         if not isinstance(params, SearchParametersIVF):
             raise TypeError(f"an IVF index takes SearchParametersIVF, not {type(params).__name__}")
-        return for_nprobe(as_count(params.nprobe, "nprobe"), self._nlist, self._rows)
+        return for_nprobe(as_count(params.nprobe, "nprobe"), self._nlist, self._store.count)
 
     def _dials(self) -> dict[str, int]:
         return {"nprobe": self._nprobe}
@@ -235,7 +215,7 @@ class HNSW(Closed):
         self._efConstruction = as_count(ef, "efConstruction")
 
 
-class IndexHNSW(_Learned):
+class IndexHNSW(RowIndex):
     """On `shortlist.Index`. ``hnsw.efSearch`` trades speed for recall."""
 
     __slots__ = ("_links", "hnsw")
@@ -243,18 +223,18 @@ class IndexHNSW(_Learned):
     def __init__(
         self, d: int, M: int, metric: int, small: bool, arguments: tuple[int, ...]
     ) -> None:
-        self._links, self._small, self.hnsw = as_count(M, "M"), small, HNSW()
-        super().__init__(d, metric, (d, *arguments))
-        self._trained = not small
+        self._links, self.hnsw = as_count(M, "M"), HNSW()
+        super().__init__(index.Index(d, as_metric(metric), small=small), (d, *arguments))
+        self.is_trained = not small
 
     def _effort(self, k: int, params: SearchParameters | None) -> Effort:
         if params is None or type(params) is SearchParameters:
-            return for_ef(self.hnsw._efSearch, self._links, self._rows, k)
+            return for_ef(self.hnsw._efSearch, self._links, self._store.count, k)
         if not isinstance(params, SearchParametersHNSW):
             raise TypeError(
                 f"an HNSW index takes SearchParametersHNSW, not {type(params).__name__}"
             )
-        return for_ef(as_count(params.efSearch, "efSearch"), self._links, self._rows, k)
+        return for_ef(as_count(params.efSearch, "efSearch"), self._links, self._store.count, k)
 
     def _dials(self) -> dict[str, int]:
         return {"efSearch": self.hnsw.efSearch, "efConstruction": self.hnsw.efConstruction}

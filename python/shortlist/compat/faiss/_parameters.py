@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist.compat.faiss._labels import Ints, Labels
-from shortlist.index._filters import as_ids
+from shortlist.compat.faiss._labels import Ints, as_labels, table_of
 
 Mask = NDArray[np.bool_]
 
 
 class IDSelector(ABC):
-    """A set of ids, for `remove_ids` or ``SearchParameters(sel=...)``. It never changes."""
+    """A set of ids, for `remove_ids` or ``SearchParameters(sel=...)``."""
 
     @abstractmethod
     def _admits(self, ids: Ints) -> Mask: ...
+
+    def _key(self) -> object:
+        """Return a value that is equal to an earlier one only if the set is the same."""
+        return self
 
     def is_member(self, id: int) -> bool:
         """Tell whether `id` is in the set."""
@@ -31,32 +34,50 @@ def _array(arguments: tuple[Any, ...]) -> Any:
     return arguments[0] if len(arguments) == 1 else arguments[1][: arguments[0]]
 
 
-class IDSelectorBatch(IDSelector):
-    """The ids in an array."""
+class IDSelectorArray(IDSelector):
+    """The ids in an array. As in faiss, it follows later changes to an int64 array."""
 
     def __init__(self, *ids: Any) -> None:
-        self._ids = as_ids(_array(ids), "ids", (1,)).copy()
+        self._ids = as_labels(_array(ids), "ids")
 
     def _admits(self, ids: Ints) -> Mask:
-        return ids == self._ids[0] if len(self._ids) == 1 else np.isin(ids, self._ids)
+        return ids == self._ids[0] if len(self._ids) == 1 else table_of(self._ids).find(ids) >= 0
+
+    def _key(self) -> object:
+        return IDSelectorArray, self._ids.tobytes()
 
 
-IDSelectorArray = IDSelectorBatch
+class IDSelectorBatch(IDSelectorArray):
+    """The ids in an array, which is copied."""
+
+    def __init__(self, *ids: Any) -> None:
+        self._ids = as_labels(_array(ids), "ids").copy()
+
+    def _key(self) -> object:
+        return self
 
 
 class IDSelectorBitmap(IDSelector):
-    """The ids whose bits are set, as in ``np.packbits(mask, bitorder="little")``."""
+    """The ids whose bits are set, as in ``np.packbits(mask, bitorder="little")``.
+
+    As in faiss, it follows later changes to the array.
+    """
 
     def __init__(self, *bitmap: Any) -> None:
-        self._bits = np.unpackbits(_array(bitmap), bitorder="little").view(bool)
+        self._bitmap = np.asarray(_array(bitmap))
+        if self._bitmap.dtype != np.uint8:
+            raise TypeError(f"a bitmap must be of uint8, not {self._bitmap.dtype}: use np.packbits")
 
     def _admits(self, ids: Ints) -> Mask:
-        admitted = (ids >= 0) & (ids < len(self._bits))
-        admitted[admitted] = self._bits[ids[admitted]]
-        return admitted
+        # Unsigned, a negative id is past the end too, where the last bit is never set.
+        bits = np.unpackbits(self._bitmap, count=8 * self._bitmap.size + 1, bitorder="little")
+        return bits.view(bool)[np.minimum(ids.view(np.uint64), len(bits) - 1).view(np.int64)]
+
+    def _key(self) -> object:
+        return IDSelectorBitmap, self._bitmap.tobytes()
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class IDSelectorRange(IDSelector):
     """The ids from `imin` up to, and not including, `imax`."""
 
@@ -67,6 +88,9 @@ class IDSelectorRange(IDSelector):
     def _admits(self, ids: Ints) -> Mask:
         return (ids >= self.imin) & (ids < self.imax)
 
+    def _key(self) -> object:
+        return IDSelectorRange, self.imin, self.imax
+
 
 class IDSelectorAll(IDSelector):
     """Every id."""
@@ -75,7 +99,7 @@ class IDSelectorAll(IDSelector):
         return np.ones(len(ids), bool)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class IDSelectorNot(IDSelector):
     """The ids that are not in `sel`."""
 
@@ -84,11 +108,17 @@ class IDSelectorNot(IDSelector):
     def _admits(self, ids: Ints) -> Mask:
         return ~self.sel._admits(ids)
 
+    def _key(self) -> object:
+        return IDSelectorNot, self.sel._key()
 
-@dataclass(frozen=True)
+
+@dataclass(eq=False)
 class _Pair(IDSelector):
     lhs: IDSelector
     rhs: IDSelector
+
+    def _key(self) -> object:
+        return type(self), self.lhs._key(), self.rhs._key()
 
 
 class IDSelectorAnd(_Pair):
@@ -110,17 +140,6 @@ class IDSelectorXOr(_Pair):
 
     def _admits(self, ids: Ints) -> Mask:
         return self.lhs._admits(ids) ^ self.rhs._admits(ids)
-
-
-@dataclass(frozen=True)
-class Translated(IDSelector):
-    """The positions whose `labels` are in `sel`."""
-
-    sel: IDSelector
-    labels: Labels
-
-    def _admits(self, ids: Ints) -> Mask:
-        return self.sel._admits(self.labels.padded[ids])
 
 
 @dataclass(kw_only=True, slots=True)
