@@ -81,7 +81,7 @@ def unpack(settings: dict[str, Any], arrays: _files.Arrays, dim: int, metric: st
     return index
 
 
-def read(file: _files.File, kind: str, *, mmap: bool = False) -> State:
+def read(file: _files.File | memoryview, kind: str, *, mmap: bool = False) -> State:
     try:
         return _files.read(file, [kind], mmap=mmap)[1:]
     except FileNotFoundError as error:

@@ -1,6 +1,5 @@
 """hnswlib's interface. A label is the row's id in the index underneath."""
 
-import io
 import threading
 from collections.abc import Callable
 from itertools import compress, count, islice
@@ -304,7 +303,7 @@ class Index:
         if max_elements and max_elements >= self.element_count:
             self._max_elements = max_elements
 
-    def _load(self, file: _files.File) -> None:
+    def _load(self, file: _files.File | memoryview) -> None:
         settings, arrays = _common.read(file, self._KIND)
         with _files.interpreting():
             loaded = _common.unpack(settings, arrays, self.dim, self._space)
@@ -322,7 +321,7 @@ class Index:
 
     def __setstate__(self, state: bytes | tuple[bytes, int | None]) -> None:
         content, self._threads = (state, None) if isinstance(state, bytes) else state
-        self._load(io.BytesIO(content))
+        self._load(memoryview(content))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return (

@@ -1,6 +1,5 @@
 """faiss's ways to save an index, all in shortlist's file format."""
 
-import io
 import os
 from collections.abc import Callable
 from typing import Any
@@ -58,14 +57,18 @@ def _class_name(index: Index, known: dict[str, Any]) -> str:
     return next(kind.__name__ for kind in type(index).__mro__ if kind in known.values())
 
 
-def write_index(index: Index, file: Any) -> None:
-    """Write to a writer, or atomically to a path. faiss itself cannot read the result."""
+def _state(index: Index) -> _common.State:
     if not isinstance(index, Index):
         raise TypeError(f"cannot write {type(index)}: convert it with compat.from_faiss")
     settings, arrays = index._state()
     if isinstance(index, IndexIDMap):
         settings["id_map"], index = _class_name(index, ID_MAPS), index.index
-    _files.write(file, _KIND, {**settings, "class": _class_name(index, CLASSES)}, arrays)
+    return {**settings, "class": _class_name(index, CLASSES)}, arrays
+
+
+def write_index(index: Index, file: Any) -> None:
+    """Write to a writer, or atomically to a path. faiss itself cannot read the result."""
+    _files.write(file, _KIND, *_state(index))
 
 
 def read_index(file: Any, io_flags: int = 0) -> Index:
@@ -87,14 +90,12 @@ def read_index(file: Any, io_flags: int = 0) -> Index:
 
 def serialize_index(index: Index) -> NDArray[np.uint8]:
     """Return what `write_index` would write."""
-    content = io.BytesIO()
-    write_index(index, content)
-    return np.frombuffer(content.getbuffer(), np.uint8)
+    return _files.dumps(_KIND, *_state(index))
 
 
 def deserialize_index(data: NDArray[np.uint8]) -> Index:
     """Undo `serialize_index`."""
-    return read_index(io.BytesIO(np.ascontiguousarray(data).data))
+    return read_index(np.ascontiguousarray(data).data)
 
 
 def clone_index(index: Index) -> Index:
