@@ -233,7 +233,7 @@ std::tuple<Ids, Array<float>, Ids> search_radius(const Index& index, const Array
                                                  py::handle exclude, Threads threads) {
   std::vector<std::vector<Neighbour>> results(index.rows_of(queries));
   Dial dial = plain_dial(recall, probes).value();
-  dial.first_found = first_found;
+  dial.first_found = dial.distinct = first_found;
   run(index.engine, {view(queries), {.radius = radius}, dial, {}, {}, requested(threads)}, allow,
       exclude, [&](size_t query, std::span<const Neighbour> found, Toil) {
         if (first_found && !found.empty()) found = found.first(1);

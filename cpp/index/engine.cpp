@@ -12,8 +12,9 @@ namespace {
 bool learning_is_due(const State& state, size_t added, size_t removed) {
   const size_t live = state.contents.directory.live() + added - removed;
   const size_t fewest = fewest_learned(state.contents.rows.dim());
-  return (state.added + added) * 2 > state.learned ||
-         (state.removed + removed) * 2 > state.learned ||
+  // Copies teach the buckets nothing, though they too take time to go through.
+  const size_t copies = std::min(state.contents.copies.followers(), state.learned / 8 * 7);
+  return 2 * std::max(state.added + added, state.removed + removed) > state.learned - copies ||
          (state.learned < fewest && live >= fewest);
 }
 
@@ -82,8 +83,10 @@ void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids
   if (learn) {
     next.learned = next.contents.rows.size();
     next.added = next.removed = 0;
+    if (!KdTree::suits(next.contents.rows))
+      next.contents.copies = Copies::among(next.contents.rows);
     const bool bucketed = kind_ == Kind::hashed || (kind_ == Kind::learned && !next.contents.tree);
-    if (bucketed && next.learned >= fewest_learned(dim_)) {
+    if (bucketed && next.contents.distinct() >= fewest_learned(dim_)) {
       learn_layout(next.contents, hashing_ ? &*hashing_ : nullptr, next.sample_queries, aids);
     }
   }
@@ -115,7 +118,8 @@ void Engine::tune(std::span<const float> queries, size_t threads) {
 
 std::vector<int64_t> Engine::ids() const {
   const Guard::Reading reading(guard_);
-  const auto& [rows, directory, layout, tree] = state_.contents;
+  const Rows& rows = state_.contents.rows;
+  const Directory& directory = state_.contents.directory;
   std::vector<int64_t> live(rows.ids().begin(), rows.ids().end());
   if (directory.removed_count() == 0) return live;
   size_t kept = 0;

@@ -5,11 +5,11 @@
 namespace shortlist {
 
 Statistics statistics(const State& state) {
-  const auto& [rows, directory, layout, tree] = state.contents;
+  const auto& [rows, directory, layout, tree, copies] = state.contents;
   Statistics result{};
   result.rows = directory.live();
   result.removed = directory.removed_count();
-  result.bytes = rows.bytes() + directory.bytes() + state.sample_queries.bytes();
+  result.bytes = rows.bytes() + directory.bytes() + copies.bytes() + state.sample_queries.bytes();
   result.bytes += tree ? tree->bytes() : 0;
   result.sample_queries = state.sample_queries.size() / rows.dim();
   if (!layout) return result;
@@ -31,7 +31,7 @@ Statistics statistics(const State& state) {
 
 std::vector<std::pair<int64_t, float>> estimates(const State& state, const float* values,
                                                  size_t bucket) {
-  const auto& [rows, directory, layout, tree] = state.contents;
+  const auto& [rows, directory, layout, tree, copies] = state.contents;
   if (!layout || bucket >= layout->buckets.count()) throw std::out_of_range("no such bucket");
   Query query;
   query.set(rows, values, 0);

@@ -6,9 +6,10 @@ namespace shortlist {
 
 Change State::prepare(std::span<const float> vectors, std::span<const int64_t> ids,
                       std::vector<uint32_t> removed_slots, size_t threads) const {
-  Change change{contents.rows, std::move(removed_slots), {}, {}};
+  Change change{contents.rows, std::move(removed_slots), {}, {}, contents.copies};
   const size_t first = change.rows.size();
   change.rows.append(vectors, ids, threads);
+  change.copies.extend(ids.size());
   change.tree = KdTree::grown(contents.tree, change.rows);
   if (contents.layout && !ids.empty()) {
     const Router& router = contents.layout->router;
@@ -30,6 +31,7 @@ void State::apply(const Change& change) {
 
   contents.rows = change.rows;
   contents.tree = change.tree;
+  contents.copies = change.copies;
   for (const uint32_t slot : change.removed) contents.directory.remove(slot);
   contents.directory.extend(ids);
   if (auto& layout = contents.layout) {
@@ -62,7 +64,9 @@ State State::compacted(std::span<const uint32_t> also_removed, bool keep_layout,
              sample_queries};
   next.contents.directory.reserve(next.contents.rows.ids());
   next.contents.directory.extend(next.contents.rows.ids());
-  if (const auto& layout = contents.layout; layout && keep_layout) {
+  if (!keep_layout) return next;
+  next.contents.copies = contents.copies.renumbered({new_slots.data(), rows.size()}, kept.size());
+  if (const auto& layout = contents.layout) {
     next.contents.layout = layout;
     next.contents.layout->buckets = layout->buckets.renumbered(new_slots.view(), threads);
   }
@@ -71,6 +75,7 @@ State State::compacted(std::span<const uint32_t> also_removed, bool keep_layout,
 
 void State::save(Archive& archive) const {
   contents.rows.save(archive);
+  contents.copies.save(archive);
   // The last automatic id, since the next may be one past the largest int64.
   const int64_t counts[]{static_cast<int64_t>(next_id - 1), static_cast<int64_t>(learned),
                          static_cast<int64_t>(added), static_cast<int64_t>(removed)};
@@ -93,6 +98,7 @@ void State::load(const Archive& archive) {
   contents.directory.reserve(rows.ids());
   require_stored(contents.directory.extend(rows.ids()), "ids");
 
+  if (!KdTree::suits(rows)) contents.copies = Copies::load(archive, rows.ids());
   if (archive.has("centres")) contents.layout = Layout::load(archive, rows.dim(), rows.size());
   contents.tree = KdTree::grown(nullptr, rows);
 }

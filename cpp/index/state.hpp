@@ -12,6 +12,7 @@ struct Change {
   std::vector<uint32_t> removed;
   NewEntries entries;
   KdTree::Shared tree;
+  Copies copies;
 };
 
 struct State {

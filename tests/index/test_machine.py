@@ -15,7 +15,6 @@ from hypothesis.stateful import (
 
 from oracles import search as oracle
 
-DIM = 6
 SIZES = st.sampled_from([0, 1, 2, 40, 300, 2200])  # the largest makes an index learn
 SEEDS = st.integers(0, 2**32)
 
@@ -25,14 +24,20 @@ class IndexMachine(RuleBasedStateMachine):
         super().__init__()
         self.kind, self.rows, self.next_id = kind, {}, 0
 
-    @initialize(metric=st.sampled_from(oracle.METRICS), size=SIZES, seed=SEEDS)
-    def create(self, metric, size, seed):
-        self.index = self.kind(DIM, metric=metric)
+    @initialize(
+        dim=st.sampled_from([6, 7]),  # with trees, and without
+        metric=st.sampled_from(oracle.METRICS),
+        size=SIZES,
+        seed=SEEDS,
+    )
+    def create(self, dim, metric, size, seed):
+        self.dim, self.index = dim, self.kind(dim, metric=metric)
         self.add(size, seed)
 
     def draw(self, size, seed):
         random = np.random.default_rng(seed)
-        return random.normal(random.normal(size=DIM), size=(size, DIM)).astype(np.float32)
+        rows = random.normal(random.normal(size=self.dim), size=(size, self.dim))
+        return np.float32(rows[random.integers(size, size=size)] if seed % 2 else rows)  # copies
 
     def some_ids(self, size, seed):
         return np.random.default_rng(seed).permutation(np.array([*self.rows], np.int64))[:size]
@@ -78,7 +83,7 @@ class IndexMachine(RuleBasedStateMachine):
 
     @rule(k=st.sampled_from([1, 10, 300]), excluded=SIZES, seed=SEEDS)
     def search(self, k, excluded, seed):
-        ids, rows = np.array([*self.rows]), np.reshape([*self.rows.values()], (-1, DIM))
+        ids, rows = np.array([*self.rows]), np.reshape([*self.rows.values()], (-1, self.dim))
         queries, exclude = self.draw(7, seed), self.some_ids(excluded, seed)
         eligible, metric = ~np.isin(ids, exclude), self.index.metric
         exact = self.index.search(queries, k, recall=1, exclude=exclude)
@@ -93,7 +98,7 @@ class IndexMachine(RuleBasedStateMachine):
     def holds_the_same_rows(self):
         assert len(self.index) == len(self.rows)
         assert sorted(self.index.ids()) == sorted(self.rows)
-        expected = np.reshape([*self.rows.values()], (-1, DIM))
+        expected = np.reshape([*self.rows.values()], (-1, self.dim))
         np.testing.assert_array_equal(self.index.get([*self.rows]), expected)
 
 

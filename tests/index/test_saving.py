@@ -125,7 +125,7 @@ def mutate(settings, arrays, random):
 @pytest.mark.parametrize(
     ("kind", "count", "options"),
     [
-        (sl.Index, 13_000, {}),  # enough for its centres to be grouped
+        (sl.Index, 13_000, {"metric": "ip"}),  # enough for its centres to be grouped
         (sl.Index, 2100, {"small": True}),
         (sl.LSHIndex, 2100, {"tables": 2}),
         (sl.ExactIndex, 600, {}),
@@ -134,7 +134,8 @@ def mutate(settings, arrays, random):
 def test_fuzzed_content_under_a_right_checksum_never_crashes(build, topics, kind, count, options):
     """Such a file is refused, or else every call on it returns or raises."""
     random, queries = np.random.default_rng(0), topics(8, 4)
-    state, refused = build(kind, topics(count, 4), **options)._state(), 0
+    rows = np.vstack([topics(count, 4), np.ones((count // 4, 4))])
+    state, refused = build(kind, rows, **options)._state(), 0
     for number in range(FUZZ_ROUNDS):
         stream = io.BytesIO()
         _files.write(stream, kind.__name__, *mutate(*state, random))

@@ -11,35 +11,35 @@ constexpr size_t kFullBucket = 300, kFewestSplitOff = 24;
 
 struct Hashed {
   uint64_t code;
-  uint32_t slot;
+  uint32_t number;
 };
 
-void hash_rows(Panel panel, Codes codes, std::span<Hashed> rows, size_t threads) {
+void hash_rows(Panel panel, Codes codes, Slots slots, std::span<Hashed> rows, size_t threads) {
   constexpr size_t kRows = 96;
   parallel_for(rows.size(), kRows, team_size(threads, rows.size() * (50 + codes.dim * 0.2)),
                [&](size_t begin, size_t end, size_t) {
                  const uint8_t* records[kRows];
                  float margins[kRows * kPanelWidth];
-                 for (size_t slot = begin; slot < end; ++slot) records[slot - begin] = codes[slot];
+                 for (size_t i = begin; i < end; ++i) records[i - begin] = codes[slots[i]];
                  SHORTLIST_DISPATCH(project)(panel, 1, codes.dim, {records, end - begin}, margins);
-                 for (size_t slot = begin; slot < end; ++slot) {
-                   const float* const own = margins + (slot - begin) * kPanelWidth;
+                 for (size_t i = begin; i < end; ++i) {
+                   const float* const own = margins + (i - begin) * kPanelWidth;
                    uint64_t code = 0;
                    for (size_t bit = kPanelWidth; bit-- > 0;) code = 2 * code + (own[bit] > 0);
-                   rows[slot] = {code, static_cast<uint32_t>(slot)};
+                   rows[i] = {code, static_cast<uint32_t>(i)};
                  }
                });
 }
 
 }  // namespace
 
-size_t HashTables::grow(Codes codes, size_t count, size_t bits, uint32_t* placed, size_t threads) {
-  const size_t tables = planes.size() / kPanelWidth;
+size_t HashTables::grow(Codes codes, Slots slots, size_t bits, uint32_t* placed, size_t threads) {
+  const size_t tables = planes.size() / kPanelWidth, count = slots.count;
 
   Buffer<Hashed> rows(count);
   uint32_t buckets = 0;
   for (size_t table = 0; table < tables; ++table) {
-    hash_rows(planes.panels.panel(table), codes, {rows.data(), count}, threads);
+    hash_rows(planes.panels.panel(table), codes, slots, {rows.data(), count}, threads);
     const auto branch = [&](auto& self, std::span<Hashed> part, size_t bit) -> uint32_t {
       for (; bit < bits && part.size() > kFullBucket; ++bit) {
         size_t below = 0;
@@ -57,7 +57,7 @@ size_t HashTables::grow(Codes codes, size_t count, size_t bits, uint32_t* placed
         nodes[number] = node;
         return number;
       }
-      for (const Hashed& row : part) placed[row.slot * tables + table] = buckets;
+      for (const Hashed& row : part) placed[row.number * tables + table] = buckets;
       return kBucket | buckets++;
     };
     const uint32_t root = branch(branch, {rows.data(), count}, 0);

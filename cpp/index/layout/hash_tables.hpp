@@ -6,6 +6,7 @@
 
 #include "index/store/archive.hpp"
 #include "index/store/code_rows.hpp"
+#include "kernels/bounds.hpp"
 
 namespace shortlist {
 
@@ -45,7 +46,7 @@ struct HashTables {
 
   // Builds the trees over the first `bits` planes of each panel. Writes each row's bucket in each
   // table to `placed`, row by row, and returns the number of buckets.
-  size_t grow(Codes codes, size_t count, size_t bits, uint32_t* placed, size_t threads);
+  size_t grow(Codes codes, Slots slots, size_t bits, uint32_t* placed, size_t threads);
 
   void save(Archive& archive) const;
   static HashTables load(const Archive& archive, CodeRows normals, size_t bucket_count);

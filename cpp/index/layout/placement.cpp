@@ -148,13 +148,14 @@ Buffer<uint32_t> place(const Router& router, Codes codes, Slots rows, size_t tab
   return placed;
 }
 
-Membership::Membership(std::span<const uint32_t> placed, size_t tables, size_t buckets)
+Membership::Membership(std::span<const uint32_t> placed, size_t tables, size_t buckets,
+                       Slots numbers)
     : starts(buckets + 1), members(placed.size()) {
   for (const uint32_t bucket : placed) ++starts[bucket];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   for (size_t row = placed.size() / tables; row-- > 0;) {
     for (const uint32_t bucket : placed.subspan(row * tables, tables)) {
-      members[--starts[bucket]] = row;
+      members[--starts[bucket]] = numbers[row];
     }
   }
 }

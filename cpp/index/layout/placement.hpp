@@ -21,7 +21,8 @@ struct Membership {
   std::vector<size_t> starts;
   Buffer<uint32_t> members;
 
-  Membership(std::span<const uint32_t> placed, size_t tables, size_t buckets);
+  // `placed` is for the rows `numbers`, or by default for those from 0 on.
+  Membership(std::span<const uint32_t> placed, size_t tables, size_t buckets, Slots numbers = {});
   size_t buckets() const { return starts.size() - 1; }
   std::span<const uint32_t> of(size_t bucket) const {
     return members.view().subspan(starts[bucket], starts[bucket + 1] - starts[bucket]);

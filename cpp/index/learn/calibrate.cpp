@@ -40,18 +40,30 @@ float optimism_for(double recall, size_t k) {
   return (0.2 + 0.45 * std::log(1 / (1 - recall))) * std::min(std::pow(5.0 / k, 0.12), 1.0);
 }
 
+size_t count_distinct(const Contents& contents) {
+  const Eligibility live{contents, nullptr, nullptr};
+  const Slots leaders = live.walk();
+  size_t count = 0;
+  for (size_t i = 0; i < leaders.count; ++i) {
+    uint32_t slot = leaders[i];
+    count += live.admits_walked(slot);
+  }
+  return count;
+}
+
 }  // namespace
 
 Trials::Trials(const Contents& contents, Buffer<float> queries, bool own_rows, size_t threads)
     : queries_(std::move(queries)), own_rows_(own_rows) {
   const size_t dim = contents.rows.dim(), count = queries_.size() / dim;
+  const size_t distinct = count_distinct(contents);
+  if (distinct < 16) return;
   for (const Plan plan : kPlans) {
-    if (8 * plan.k > contents.directory.live()) break;
+    if (8 * plan.k > distinct) break;
     const size_t used =
         own_rows ? std::max(plan.queries * count / kMostTrials, kAlwaysSearched) : plan.queries;
     levels_.push_back({plan.k, std::vector<float>(std::min(used, count))});
   }
-  require_stored(!levels_.empty(), "buckets");
   neighbours_.resize(levels_[0].bars.size());
   // Each query is searched once, at the largest k that it is used for.
   size_t first = 0;
@@ -59,7 +71,7 @@ Trials::Trials(const Contents& contents, Buffer<float> queries, bool own_rows, s
     const auto part =
         queries_.view().subspan(first * dim, (levels_[top].bars.size() - first) * dim);
     const size_t k = std::max<size_t>(levels_[top].k, 10) + own_rows_;
-    search(contents, {part, {k}, {.recall = 1}, {}, {}, threads},
+    search(contents, {part, {k}, {.recall = 1, .distinct = true}, {}, {}, threads},
            [&](size_t query, std::span<const Neighbour> found, Toil) {
              require_stored(found.size() == k, "values");
              for (Level& level : std::span(levels_).first(top + 1)) {
@@ -93,7 +105,8 @@ Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Ef
     open.push_back(query);
     queries.insert(queries.end(), &queries_[query * dim], &queries_[query * dim] + dim);
   }
-  search(contents, {queries, {level.k + own_rows_}, {.effort = effort}, {}, {}, threads},
+  search(contents,
+         {queries, {level.k + own_rows_}, {.effort = effort, .distinct = true}, {}, {}, threads},
          [&](size_t i, std::span<const Neighbour> found, Toil toil) {
            const size_t query = open[i];
            const size_t hits = std::ranges::count_if(
@@ -137,8 +150,7 @@ void Trials::climb(const Contents& contents, const Level& level, Buffer<Rung>& r
                    size_t threads) const {
   Effort effort = least_effort(contents, level, threads);
   std::vector<Record> records(level.bars.size());
-  const double most_bytes =
-      kMostRead * contents.directory.live() * record_size(contents.rows.dim());
+  const double most_bytes = kMostRead * contents.distinct() * record_size(contents.rows.dim());
 
   // Real queries are never quite like the trials, least of all those against rows by inner product.
   const double allowance = own_rows_ && contents.rows.metric() == Metric::ip ? 1.55 : 1.08;

@@ -17,7 +17,7 @@ inline size_t trials_among(size_t rows) {
 class Trials {
  public:
   // Finds the true neighbours of `queries`. With `own_rows`, each query is one of the rows, and is
-  // left out of its own results.
+  // left out of its own results. Copies of a row count once, as they would be found at no effort.
   Trials(const Contents& contents, Buffer<float> queries, bool own_rows, size_t threads);
 
   // The ids of some queries' true neighbours, nearest first.

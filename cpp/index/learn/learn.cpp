@@ -73,7 +73,8 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
                   const LearningAids& aids) {
   const Rows& rows = contents.rows;
   const Codes codes = rows.codes();
-  const size_t count = rows.size(), threads = aids.threads;
+  const Slots leaders = contents.leaders();
+  const size_t count = leaders.count, threads = aids.threads;
   const auto stage = [&](double from, double to) -> Progress {
     return [&aids, from, to](double done) { aids.progress(std::lerp(from, to, done)); };
   };
@@ -82,7 +83,7 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
 
   // The rows that will stand for queries shape no bucket, as real queries do not.
   Buffer<uint32_t> order(count);
-  std::iota(order.data(), order.data() + count, 0);
+  for (size_t i = 0; i < count; ++i) order[i] = leaders[i];
   Random(0).shuffle(std::span(order.data(), count));
   const auto held_out = order.view().first(trials_among(count));
   const auto training = order.view().subspan(held_out.size());
@@ -99,10 +100,10 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
     HashTables tables{Planes(hashing->normals), {}, {}};
     const size_t table_count = tables.planes.size() / kPanelWidth;
     Buffer<uint32_t> placed(count * table_count);
-    const size_t buckets = tables.grow(codes, count, hashing->bits, placed.data(), threads);
+    const size_t buckets = tables.grow(codes, leaders, hashing->bits, placed.data(), threads);
     aids.progress(0.3);
-    membership.emplace(placed.view(), table_count, buckets);
-    std::vector<uint32_t> slots(count);
+    membership.emplace(placed.view(), table_count, buckets, leaders);
+    std::vector<uint32_t> slots(rows.size());
     std::iota(slots.begin(), slots.end(), 0);
     for (const uint32_t slot : held_out) slots[slot] = kNoSlot;
     const Centres centres =
@@ -112,9 +113,8 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
     const size_t buckets = std::min<size_t>(8 * std::sqrt(count), count / 48);
     router = learn_centres(planes, codes, training, buckets, choose_stretch(rows, training),
                            threads, stage(0.1, 0.35));
-    const auto placed =
-        place(router, codes, {nullptr, 0, count}, layout.tables(), threads, stage(0.35, 0.7));
-    membership.emplace(placed.view(), layout.tables(), buckets);
+    const auto placed = place(router, codes, leaders, layout.tables(), threads, stage(0.35, 0.7));
+    membership.emplace(placed.view(), layout.tables(), buckets, leaders);
   }
   aids.progress(0.7);
   layout.buckets = fill_buckets({planes, router.centres, codes, rows.metric() == Metric::ip},
@@ -129,7 +129,9 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
 }
 
 Efforts calibrate(const Contents& contents, Buffer<float> sample_queries, size_t threads) {
-  return Trials(contents, std::move(sample_queries), false, threads).calibrate(contents, threads);
+  const Trials trials(contents, std::move(sample_queries), false, threads);
+  return trials.neighbours().empty() ? contents.layout->efforts
+                                     : trials.calibrate(contents, threads);
 }
 
 }  // namespace shortlist

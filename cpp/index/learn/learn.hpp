@@ -30,7 +30,7 @@ struct LearningAids {
 void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> sample_queries,
                   const LearningAids& aids);
 
-// Measures the efforts on these queries, or on rows if there are none.
+// Measures the efforts on these queries, unless hardly any distinct rows are left.
 Efforts calibrate(const Contents& contents, Buffer<float> sample_queries, size_t threads);
 
 }  // namespace shortlist

@@ -26,8 +26,13 @@ class Searcher {
            const Deliver& deliver) {
     const Rows& rows = contents.rows;
     const auto finish = [&](Errand& errand, Toil toil) {
+      const Eligibility eligibility = errand.eligibility(contents);
+      const Finalists finalists = errand.candidates.finalists();
+      const bool by_leaders = toil.probes > 0 ? contents.copies.any() : eligibility.walks_leaders();
       deliver(errand.number,
-              finisher_.finish(rows, errand.query, request.goal, errand.candidates.finalists()),
+              by_leaders && !request.dial.distinct
+                  ? finisher_.finish_with_copies(eligibility, errand.query, request.goal, finalists)
+                  : finisher_.finish(rows, errand.query, request.goal, finalists),
               toil);
       held_ += errand.candidates.capacity();
     };
@@ -72,7 +77,9 @@ class Searcher {
     if (count > 0) flush();
   }
 
-  bool too_large_to_keep() const { return held_ + probing_.capacity() > size_t{1} << 21; }
+  bool too_large_to_keep() const {
+    return held_ + probing_.capacity() + finisher_.capacity() > size_t{1} << 21;
+  }
 
  private:
   void prepare(const Contents& contents, const SearchRequest& request, size_t first, size_t end) {
@@ -104,7 +111,7 @@ void search(const Contents& contents, const SearchRequest& request, const Delive
   };
   if (count == 1) return run(0, 1, 0);
 
-  const double exact = 1000 + contents.rows.size() * (dim + 32) / 200.0;
+  const double exact = 1000 + contents.leaders().count * (dim + 32) / 200.0;
 
   const double most = probed(contents, request) ? 15e3 : contents.tree ? 3e3 : exact;
   const size_t team = team_size(request.threads, count * std::min(exact, most));

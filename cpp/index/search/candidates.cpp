@@ -121,6 +121,27 @@ std::span<const Neighbour> Finisher::finish(const Rows& rows, const Query& query
   return {results, best.size()};
 }
 
+std::span<const Neighbour> Finisher::finish_with_copies(const Eligibility& eligibility,
+                                                        const Query& query, Goal goal,
+                                                        Finalists finalists) {
+  const Contents& contents = eligibility.contents;
+  results_.size = 0;
+  for (const int64_t position : order(contents.rows, query, goal, finalists)) {
+    const float distance = distances_[position];
+    if (results_.size >= goal.k && distance > results_.view().back().distance) break;
+    uint32_t slot = finalists.slots[position];
+    for (size_t taken = 0; slot != kNoSlot;) {
+      results_.push({contents.rows.id(slot), distance});
+      slot = ++taken < goal.k ? eligibility.first_copy(contents.copies.next(slot)) : kNoSlot;
+    }
+  }
+  // Where distinct rows tie, their chains interleave.
+  const auto rank = [](Neighbour row) { return std::pair(row.distance, row.id); };
+  const std::span<Neighbour> results = results_.view();
+  if (!std::ranges::is_sorted(results, {}, rank)) std::ranges::sort(results, {}, rank);
+  return results.first(std::min(goal.k, results.size()));
+}
+
 void Candidates::start(const Rows& rows, const Query& query, Goal goal) {
   rows_ = &rows, query_ = &query, goal_ = goal;
   limit_ = cost_limit(rows, query, goal.radius);
@@ -146,13 +167,13 @@ void Candidates::consider(const KdTree::Point& query, const Leaf& leaf,
 }
 
 void Candidates::admit(Bounds added, size_t count, const Eligibility* eligibility) {
+  if (eligibility && (eligibility->exclude || eligibility->removals())) {
+    count = keep_if(added, count, [&](uint32_t& slot) { return eligibility->admits_walked(slot); });
+  }
   if (last_id_) {
     count = keep_if(added, count, [rows = rows_, last = *last_id_](uint32_t slot) {
       return rows->id(slot) < last;
     });
-  }
-  if (eligibility && (eligibility->exclude || eligibility->removals())) {
-    count = keep_if(added, count, [&](uint32_t slot) { return eligibility->admits_walked(slot); });
   }
   resize(size() + count);
 }

@@ -34,7 +34,11 @@ class Finisher {
                                  Finalists finalists);
   std::span<const Neighbour> finish(const Rows& rows, const Query& query, Goal goal,
                                     Finalists finalists);
+  // The same where each finalist is the first eligible row of its chain of copies.
+  std::span<const Neighbour> finish_with_copies(const Eligibility& eligibility, const Query& query,
+                                                Goal goal, Finalists finalists);
   float between(const Rows& rows, uint32_t one, uint32_t other);
+  size_t capacity() const { return results_.capacity(); }
   // Of the finalist at a position, after `order`.
   float distance(size_t position) { return distances_[position]; }
 

@@ -6,8 +6,7 @@
 #include "index/layout/kd_tree.hpp"
 #include "index/layout/router.hpp"
 #include "index/search/efforts.hpp"
-#include "index/store/directory.hpp"
-#include "index/store/rows.hpp"
+#include "index/store/copies.hpp"
 
 namespace shortlist {
 
@@ -42,7 +41,11 @@ struct Contents {
   Directory directory;
   std::optional<Layout> layout;  // absent in an exact index, and in one too small to gain by it
   KdTree::Shared tree = {};      // where one suits the rows. It is never saved
+  Copies copies = {};            // linked when the index learns, unless a tree suits the rows
 
+  Slots leaders() const { return copies.leaders(rows.size()); }
+  // At least the number of live rows that are not copies of one another.
+  size_t distinct() const { return std::min(directory.live(), leaders().count); }
   uint32_t find(int64_t id) const { return directory.find(rows.ids(), id); }
 };
 

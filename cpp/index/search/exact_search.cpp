@@ -13,7 +13,7 @@ constexpr size_t kFewestInPanel = 6;
 constexpr size_t kLeadRows = 512;
 
 void walk_alone(const Contents& contents, Errand& errand, Slots slots, Finisher& finisher) {
-  const Eligibility eligibility{contents, errand.allow, errand.exclude};
+  const Eligibility eligibility = errand.eligibility(contents);
   errand.query.coded.caution = 1;
   constexpr size_t kFirstStep = 128, kLongestStep = 8192;
   for (size_t first = 0, step = kFirstStep; first < slots.count;
@@ -41,7 +41,7 @@ void walk_together(const Contents& contents, std::span<Errand* const> errands, S
   const uint64_t used = ~uint64_t{0} >> (kPanelWidth - errands.size());
   const auto check = [&](size_t lane) {
     Errand& errand = *errands[lane];
-    const Eligibility eligibility{contents, errand.allow, errand.exclude};
+    const Eligibility eligibility = errand.eligibility(contents);
     errand.candidates.consider(Slots::of(errand.screened.view()), &eligibility);
     errand.screened.size = 0;
     errand.candidates.tighten_lazily(finisher);
@@ -71,7 +71,7 @@ void walk_together(const Contents& contents, std::span<Errand* const> errands, S
 }
 
 void descend_tree(const Contents& contents, Errand& errand, Finisher& finisher) {
-  const Eligibility eligibility{contents, errand.allow, errand.exclude};
+  const Eligibility eligibility = errand.eligibility(contents);
   Candidates& candidates = errand.candidates;
   KdTree::Point query{};
   std::ranges::copy(errand.query.exact.values, query.begin());
@@ -92,7 +92,7 @@ bool search_tree(const Contents& contents, Errand& errand, Finisher& finisher) {
   if (!contents.tree || errand.query.ties_with_all()) return false;
   if (errand.allow && 8 * errand.allow->slots().size() < count) return false;
   descend_tree(contents, errand, finisher);
-  Slots rest = Eligibility{contents, errand.allow, nullptr}.walk();
+  Slots rest = errand.eligibility(contents).walk();
   const size_t end = contents.tree->end();
   rest = rest.part(
       rest.list ? std::lower_bound(rest.list, rest.list + rest.count, end) - rest.list : end,
@@ -104,7 +104,7 @@ bool search_tree(const Contents& contents, Errand& errand, Finisher& finisher) {
 
 void search_exactly(const Contents& contents, std::span<Errand* const> errands,
                     Finisher& finisher) {
-  const Slots slots = Eligibility{contents, errands[0]->allow, nullptr}.walk();
+  const Slots slots = errands[0]->eligibility(contents).walk();
   const size_t lead =
       errands.size() < kFewestInPanel ? slots.count : std::min(slots.count, kLeadRows);
   for (Errand* errand : errands) walk_alone(contents, *errand, slots.part(0, lead), finisher);

@@ -15,6 +15,8 @@ struct Errand {
   Candidates candidates;
   size_t number;  // in its batch
   WorkList<uint32_t> screened;
+
+  Eligibility eligibility(const Contents& contents) const { return {contents, allow, exclude}; }
 };
 
 // Searches through the tree. Returns false, having done nothing, if there is none or it is no help.

@@ -34,11 +34,20 @@ struct Eligibility {
     return (!allow || allow->contains(slot)) && !(exclude && exclude->contains(slot));
   }
 
-  // The rows that an exact search walks, and whether it may return one of them.
-  Slots walk() const {
-    return allow ? Slots::of(allow->slots()) : Slots{nullptr, 0, contents.rows.size()};
+  // The first row of a chain of copies, from `slot` on, that may be returned, or kNoSlot.
+  uint32_t first_copy(uint32_t slot) const {
+    while (slot != kNoSlot && (contents.directory.removed(slot) || !passes_filters(slot))) {
+      slot = contents.copies.next(slot);
+    }
+    return slot;
   }
-  bool admits_walked(uint32_t slot) const {
+
+  // The rows that an exact search walks, and whether those stand for their copies.
+  Slots walk() const { return allow ? Slots::of(allow->slots()) : contents.leaders(); }
+  bool walks_leaders() const { return !allow && contents.copies.any(); }
+  // Whether it may return a walked row, or a copy, which then takes its place in `slot`.
+  bool admits_walked(uint32_t& slot) const {
+    if (walks_leaders()) return (slot = first_copy(slot)) != kNoSlot;
     return !contents.directory.removed(slot) && !(exclude && exclude->contains(slot));
   }
 };

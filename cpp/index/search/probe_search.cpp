@@ -105,11 +105,11 @@ bool ProbeSearch::choose_effort(float rank) {
   if (dial_->effort) return true;
 
   // Both ways are bound by memory, so their costs are compared in bytes.
-  const float record = record_size(dim), live = contents_->directory.live();
-  const float entries = effort_.probes * live * layout.tables() / layout.buckets.count();
+  const float record = record_size(dim), distinct = contents_->distinct();
+  const float entries = effort_.probes * distinct * layout.tables() / layout.buckets.count();
   const float sketches = entries * block_size(layout.router.planes.size()) / kBlockEntries;
   const float records = (4 * rank + 2 * effort_.probes + 100) * (record + kCacheLine);
-  return sketches + records < record * (errand_->allow ? eligible_ : live);
+  return sketches + records < record * (errand_->allow ? eligible_ : distinct);
 }
 
 float ProbeSearch::rank_of_last_result() {
@@ -126,7 +126,7 @@ size_t ProbeSearch::round_end() const {
   // The first round is just enough for a fair limit. If its size followed the effort, recall would
   // jump between the efforts that were measured.
   const Layout& layout = *contents_->layout;
-  const size_t usual_size = contents_->directory.live() * layout.tables() / layout.buckets.count();
+  const size_t usual_size = contents_->distinct() * layout.tables() / layout.buckets.count();
   const size_t most = dial_->probes ? dial_->probes : SIZE_MAX;
   return std::min(kFewestProbes + (by_radius() ? 0 : 4 * goal_.k / (usual_size + 1)), most);
 }
@@ -207,16 +207,21 @@ void ProbeSearch::scan_round() {
 }
 
 void ProbeSearch::set_aside_ineligible(size_t first, float* met) {
-  const Eligibility eligibility{*contents_, errand_->allow, errand_->exclude};
+  const Eligibility eligibility = errand_->eligibility(*contents_);
   if (!eligibility.filtered() && !eligibility.removals()) return;
   const uint32_t* const slots = contents_->layout->buckets.slots();
   const size_t count = pool_.size() - first;
   float* const filtered_out = filtered_out_.room_for(count);
   float* const costs = pool_.costs.data() + first;
   uint32_t* const entries = pool_.items.data() + first;
+  const bool chained = contents_->copies.any();
   size_t kept = 0, set_aside = 0;
   for (size_t i = 0; i < count; ++i) {
-    const uint32_t slot = slots[entries[kept] = entries[i]];
+    uint32_t slot = slots[entries[kept] = entries[i]];
+    if (chained) {
+      const uint32_t copy = eligibility.first_copy(slot);
+      slot = copy == kNoSlot ? slot : copy;
+    }
     const bool live = !contents_->directory.removed(slot),
                passes = eligibility.passes_filters(slot);
     const float shown[2]{std::numeric_limits<float>::quiet_NaN(), costs[i]};
@@ -238,6 +243,9 @@ void ProbeSearch::refine(size_t count) {
     if (drawn.empty()) return pool_.resize(0);
     for (uint32_t& entry : drawn) entry = slots[entry];
     const auto fresh = seen_.keep_new(drawn);
+    if (contents_->copies.any()) {
+      for (uint32_t& slot : fresh) slot = errand_->eligibility(*contents_).first_copy(slot);
+    }
     bytes_ += fresh.size() * (record_size(contents_->rows.dim()) + kCacheLine);
     candidates.refine(fresh);
     candidates.tighten();

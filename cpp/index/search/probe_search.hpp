@@ -18,6 +18,8 @@ struct Dial {
   std::optional<Effort> effort = {};
   // The classic LSH query: stop at the first of the query's own buckets that has a row in range.
   bool first_found = false;
+  // Return one row of each chain of copies.
+  bool distinct = false;
 };
 
 // What probing took. An exact search takes no probes.

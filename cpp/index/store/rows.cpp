@@ -93,6 +93,12 @@ const float* Rows::decode(size_t slot, float* row) const {
   return row;
 }
 
+std::string_view Rows::stored(size_t slot) const {
+  if (small_) return {reinterpret_cast<const char*>(codes()[slot]), record_size(dim())};
+  return {static_cast<const char*>(originals_.address(slot)),
+          dim() * (originals_.format().bytes ? 1 : sizeof(float))};
+}
+
 template <class Fetch, class Read>
 void Rows::encode(size_t count, Fetch fetch, Read read, uint8_t* records,
                   std::span<const float> origin, size_t threads) const {

@@ -2,6 +2,7 @@
 // compaction, so a copy of this is a snapshot.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "index/store/archive.hpp"
@@ -34,6 +35,8 @@ class Rows {
   const float* row(size_t slot, float* spare) const {
     return small_ ? decode(slot, spare) : originals_.row(slot, spare);
   }
+  // The bytes that are kept of a row.
+  std::string_view stored(size_t slot) const;
   // Empty in small mode.
   const Originals& originals() const { return originals_; }
   bool small() const { return small_; }
