@@ -83,13 +83,19 @@ template <class Take>
   };
 
   const auto record = [&](size_t i) { return codes.records + rows[i] * bytes; };
-  RowScout scout(rows.list ? rows.count : 0, bytes, record);
+  // A list that holds most of a range is read as a range is. Its order is only guessed at.
+  const bool dense =
+      !rows.list || (rows.count > kBatch && rows[rows.count - 1] - rows[0] < 2 * rows.count);
+  RowScout scout(dense ? 0 : rows.count, bytes, record);
   for (size_t first = 0; first < rows.count; first += kBatch) {
     const size_t count = std::min(kBatch, rows.count - first);
     size_t done = 0;
     for (; !rows.list && done + kTogether <= count; done += kTogether) {
       const uint8_t* const run = record(first + done);
       multiply(done, [&](size_t row) { return run + row * bytes; }, std::true_type());
+    }
+    for (; dense && done + kTogether <= count; done += kTogether) {
+      multiply(done, [&](size_t row) { return record(first + done + row); }, std::true_type());
     }
     for (; done < count; done += kTogether) {
       scout.reach(first + done + kTogether - 1);
@@ -129,7 +135,7 @@ size_t bound_costs(const CodedQuery& query, Codes codes, Slots rows, float limit
     const Floats reach = margin(inner_product, row.costs, own, row.lengths, caution);
     const size_t count = std::min(kLanes, rows.count - i);
     const uint32_t mask = (row.costs - reach <= limit).mask() & ((1u << count) - 1);
-    if (!rows.list && mask == 0) return;
+    if (mask == 0 && (!rows.list || rows.count > 256)) return;  // where that is predictable
     const auto* const listed = reinterpret_cast<const float*>(rows.list);
     const Ints slots =
         listed ? xsimd::bitwise_cast<int32_t>(simd::load_first(listed + rows.first + i, count))

@@ -21,7 +21,7 @@ from shortlist._archive import ALIGNMENT, COMMENT_BYTES
 File = str | os.PathLike[str] | IO[bytes]
 Arrays = Mapping[str, NDArray[Any]]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DIGITS = b"%08x"
 _PIECE = 1 << 21
 _CONVERTERS = (  # all three are named, since hnswlib's and annoy's files have no signature
@@ -120,7 +120,7 @@ def _parse(file: object, kinds: Collection[str] | None, mmap: bool) -> Stored:
     with interpreting(name):
         text, arrays = _archive.unpack(data)
         header = json.loads(text)
-        if header["version"] != FORMAT_VERSION:
+        if not 1 <= header["version"] <= FORMAT_VERSION:
             raise FileFormatError(f"{name} has format {header['version']}: upgrade shortlist")
         return Stored(str(header["kind"]), dict(header["settings"]), arrays)
 

@@ -41,3 +41,10 @@ def test_a_golden_file_opens_whole(simd_level, name, mmap):
     found = found._replace(ids=found.ids // 3 - 1)
     assert oracle.recall(found, queries, saved, index.metric) > 0.92
     assert index.add([9, 9, 9, -9]) == index.search([9, 9, 9, -9], 1).ids == 3 * count - 2
+
+
+def test_a_golden_file_with_copies_opens_whole(simd_level):
+    """It holds rows(2100), and then 300 copies of the first."""
+    index, saved = sl.load(FOLDER / "copies-v2.shortlist"), rows(2100)
+    np.testing.assert_allclose(index.get(index.ids()), saved[np.r_[:2100, [0] * 300]], atol=1e-6)
+    assert {0, *range(2100, 2400)} <= set(index.search(saved[0], 600, probes=30).ids)
