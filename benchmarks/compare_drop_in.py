@@ -53,7 +53,7 @@ def overhead(ours, data, rounds=5):
     """Time the adapter and the index under it in turns, at the setting that is fastest."""
     ours.turn(ours.settings[0])
     queries = ours.prepare(data["queries"])
-    search, probes = ours.index._index.search, ours.effort()[1]
+    search, probes = ours.inner().search, ours.effort()[1]
 
     def direct(queries):
         return [search(query, K, probes=probes)[0] for query in queries]

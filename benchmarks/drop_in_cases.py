@@ -34,6 +34,9 @@ class FaissIVF:
     def turn(self, setting):
         self.index.nprobe = setting
 
+    def inner(self):
+        return self.index._store.index
+
     def effort(self):
         return self.index._effort(K, None)
 
@@ -72,6 +75,9 @@ class Hnswlib:
     def turn(self, setting):
         self.index.set_ef(setting)
 
+    def inner(self):
+        return self.index._index
+
     def effort(self):
         return for_ef(self.index.ef, self.index.M, self.index.element_count, K)
 
@@ -105,6 +111,9 @@ class Annoy:
 
     def turn(self, setting):
         self.search_k = setting
+
+    def inner(self):
+        return self.index._index
 
     def effort(self):
         return for_search_k(self.search_k, self.trees, self.index.get_n_items(), K)

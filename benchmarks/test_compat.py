@@ -5,11 +5,12 @@ compare_drop_in.py checks that the recall is no lower, on real sets.
 
 import importlib
 import pickle
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from file_cases import durably
 from sklearn import neighbors
 
 from shortlist import compat
@@ -59,6 +60,7 @@ KINDS = {
     "idmap": ("faiss", build_faiss, "IDMap2,Flat"),
     "ivf": ("faiss", build_faiss, "IVF{},Flat"),
     "hnsw": ("faiss", build_faiss, "HNSW32"),
+    "sq": ("faiss", build_faiss, "IVF{},SQ8"),
     "hnswlib": ("hnswlib", build_hnswlib, None),
     "annoy": ("annoy", build_annoy, None),
 }
@@ -122,18 +124,28 @@ def replace_one(s):
     s.index.add_with_ids(s.rows[10:11], np.array([70]))
 
 
+def remove_first(s):
+    """The rows go round, so this comes after the other cases on the flat index."""
+    row = s.index.reconstruct(0)[None]
+    s.index.remove_ids(np.array([0]))
+    s.index.add(row)
+    s.index.search(row, K)
+
+
 def add_singly(s):
     index = s.lib.IndexFlatL2(50)
     for row in s.rows[:300, None]:
         index.add(row)
 
 
-def delete_around_a_query(s, labels):
+def delete_and_restore(s, labels):
+    """A query follows each, since the adapter leaves the work to it."""
     for label in labels:
         s.index.mark_deleted(label)
     s.index.knn_query(s.queries[0], K)
     for label in labels:
         s.index.unmark_deleted(label)
+    s.index.knn_query(s.queries[0], K)
 
 
 CALLS = {
@@ -149,6 +161,7 @@ CALLS = {
     "flat: merge_from": lambda s: s.lib.index_factory(50, "Flat").merge_from(
         build_faiss(s.lib, s.rows, "Flat")
     ),
+    "flat: remove, add, search": remove_first,
     "idmap: selector": selecting,
     "idmap: reconstruct_batch": lambda s: s.index.reconstruct_batch(np.arange(0, len(s.rows), 7)),
     "idmap: replace one": replace_one,
@@ -159,8 +172,8 @@ CALLS = {
     ),
     "hnswlib: replace one": lambda s: s.index.add_items(s.rows[:1], [0]),
     "hnswlib: mark and unmark": lambda s: (s.index.mark_deleted(5), s.index.unmark_deleted(5)),
-    "hnswlib: mark 1, query, unmark": lambda s: delete_around_a_query(s, [5]),
-    "hnswlib: mark 100, query, unmark": lambda s: delete_around_a_query(s, range(100)),
+    "hnswlib: delete and restore 1": lambda s: delete_and_restore(s, [5]),
+    "hnswlib: delete and restore 100": lambda s: delete_and_restore(s, range(100)),
     "hnswlib: get_items": lambda s: s.index.get_items(range(100)),
     "hnswlib: get_ids_list": lambda s: s.index.get_ids_list(),
     "hnswlib: pickle": lambda s: pickle.loads(pickle.dumps(s.index)),
@@ -174,6 +187,29 @@ CALLS = {
 @pytest.mark.parametrize("call", CALLS)
 def test_call(versus, size, call):
     run(versus, call.partition(":")[0], CALLS[call], size(300, 2000))
+
+
+def save(kind, s, path):
+    if kind == "ivf":
+        return s.lib.write_index(s.index, path)
+    return s.index.save(path) if kind == "annoy" else s.index.save_index(path)
+
+
+def load(kind, s, path):
+    if kind == "ivf":
+        return s.lib.read_index(path)
+    if kind == "annoy":
+        return s.lib.AnnoyIndex(50, "angular").load(path)
+    return s.lib.Index("l2", 50).load_index(path)
+
+
+@pytest.mark.parametrize("kind", ["ivf", "hnswlib", "annoy"])
+def test_file(versus, size, tmp_path, kind):
+    (ours, theirs), name = built(kind, size(300, 2000)), KINDS[kind][0]
+    mine, other = str(tmp_path / "mine"), str(tmp_path / "other")
+    rival = {name: lambda: durably(partial(save, kind, theirs), other)}
+    versus(lambda: save(kind, ours, mine), part="save", **rival)
+    versus(lambda: load(kind, ours, mine), part="load", **{name: lambda: load(kind, theirs, other)})
 
 
 @pytest.mark.parametrize("kind", ["ivf", "hnswlib", "annoy"])

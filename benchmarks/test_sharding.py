@@ -19,7 +19,7 @@ def client():
         yield client
 
 
-@pytest.mark.parametrize("call", ["build", "search", "get"])
+@pytest.mark.parametrize("call", ["build", "open", "search", "get"])
 def test_sharded(versus, size, client, tmp_path, call):
     shape = size(1000, 20_000), 50
     rows = da.random.default_rng(0).random(shape, np.float32, chunks=(shape[0] // 4, 50)).persist()
@@ -30,8 +30,13 @@ def test_sharded(versus, size, client, tmp_path, call):
         return ShardedIndex.build(client, rows, tmp_path / next(FOLDERS), "ip", kind="ExactIndex")
 
     index = build()
+    da.to_npy_stack(stack := tmp_path / "stack", rows)
     ours, theirs = {
         "build": (build, lambda: da.to_npy_stack(tmp_path / next(FOLDERS), rows)),
+        "open": (
+            lambda: ShardedIndex(client, index.paths[0].parent),
+            lambda: wait(da.from_npy_stack(stack).persist()),
+        ),
         "search": (
             lambda: index.search(queries, threads=1),
             lambda: da.matmul(queries, rows.T).argtopk(10).compute(),

@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shortlist as sl
@@ -41,6 +43,28 @@ def test_deleted_elements_count_and_come_back(rows):
             call()
     index.unmark_deleted(1)
     assert_array_equal(index.get_items([0, 1, 2]), rows[:3])
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["flip", "flip", "add", "query", "copy"]), st.integers(0, 3))
+    )
+)
+def test_any_history_of_marks_matches_a_set(rows, steps):
+    index, live = filled(rows[:4]), {0, 1, 2, 3}
+    for step, label in [*steps, ("query", 0)]:
+        if step == "flip":
+            (index.mark_deleted if label in live else index.unmark_deleted)(label)
+            live ^= {label}
+        elif step == "add":
+            index.add_items(rows[label], label)
+            live.add(label)
+        elif step == "copy":
+            index = pickle.loads(pickle.dumps(index))
+        else:
+            assert {*index.knn_query(rows[9], len(live))[0][0].tolist()} == live
+            assert_array_equal(index.get_items([*live]), rows[[*live]])
+        assert (index.element_count, sorted(index.get_ids_list())) == (4, [0, 1, 2, 3])
 
 
 def test_a_marked_element_is_gone_for_whichever_call_comes_next(rows):

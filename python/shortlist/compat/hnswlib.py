@@ -18,7 +18,7 @@ from shortlist.index._filters import Ids
 __all__ = ["BFIndex", "Index"]
 
 _LABEL = np.dtype(np.uint64)
-_MOST_MARKED = 1024
+_MOST_MOVING = 1024
 _SAVED = ("M", "ef_construction", "ef", "max_elements", "added", "replaces")
 _Found = tuple[NDArray[np.int64], NDArray[np.float32]]
 
@@ -51,8 +51,8 @@ class Index:
         "_ef",
         "_ef_construction",
         "_index",
-        "_marked",
         "_max_elements",
+        "_moving",
         "_replaces",
         "_space",
         "_threads",
@@ -65,9 +65,9 @@ class Index:
             raise RuntimeError(f"space must be 'l2', 'ip' or 'cosine', not {space!r}")
         self._space = space
         self._index = self._ENGINE(dim, space)
-        # Rows marked as deleted leave the index together, before anything can meet them. Then they
-        # wait in `_deleted`, in case they are unmarked.
-        self._marked: set[int] = set()
+        # Rows marked as deleted leave the index, and wait in `_deleted` in case they are unmarked.
+        # They move together, either way, just before a call that would notice.
+        self._moving: set[int] = set()
         self._deleted: dict[int, NDArray[np.float32]] = {}
         self._M = self._ef_construction = self._max_elements = self._added = 0
         self._ef, self._replaces = 10, False
@@ -107,7 +107,7 @@ class Index:
         rows = self._index._as_rows(data, "data").reshape(-1, self.dim)
         given = len(rows)
         with self._changing:
-            self._remove_marked()
+            self._settle()
             numbered = np.arange(self._added, self._added + given) if ids is None else ids
             labels = _common.as_labels(numbered, "ids").ravel()
             if len(labels) != given:
@@ -146,9 +146,9 @@ class Index:
             queries = queries[None]
         if k == 0:
             return np.empty((len(queries), 0), _LABEL), np.empty((len(queries), 0), np.float32)
-        if self._marked:
+        if self._moving:
             with self._changing:
-                self._remove_marked()
+                self._settle()
         # The count of rows ever added is at hand, and errs towards recall.
         recall, probes = for_ef(self._ef, self._M, self._added, k)
         threads = num_threads if num_threads > 0 else self._threads
@@ -191,44 +191,51 @@ class Index:
 
     def mark_deleted(self, label: int) -> None:
         """Leave a row out of searches. It still counts as an element."""
-        with self._changing:
-            if label in self._marked or label not in self._index:
-                raise self._refusal(label, "is already deleted")
-            if len(self._marked) >= _MOST_MARKED:
-                self._remove_marked()
-            self._marked.add(int(label))
+        self._mark(label, True)
 
     def unmark_deleted(self, label: int) -> None:
         """Undo `mark_deleted`."""
+        self._mark(label, False)
+
+    def _mark(self, label: int, deleted: bool) -> None:
         with self._changing:
-            if label in self._marked:
-                self._marked.remove(label)
-            elif label in self._deleted:
-                self._index.add(self._deleted[label], int(label), threads=self._threads)
+            outside, moving = label in self._deleted, label in self._moving
+            if not (outside or moving or label in self._index):
+                raise RuntimeError(f"Label not found: {label!r}")
+            if (outside != moving) == deleted:
+                state = "already" if deleted else "not"
+                raise RuntimeError(f"The element with label {label} is {state} deleted")
+            if moving:
+                self._moving.remove(label)
+                return
+            if len(self._moving) >= _MOST_MOVING:
+                self._settle()
+            self._moving.add(int(label))
+
+    def _settle(self) -> None:
+        """Move the rows that have been marked or unmarked. The caller holds `_changing`."""
+        if not self._moving:
+            return
+        if coming := sorted(filter(self._deleted.__contains__, self._moving)):
+            self._index.add(
+                [self._deleted[label] for label in coming], coming, threads=self._threads
+            )
+            for label in coming:
                 del self._deleted[label]
-            else:
-                raise self._refusal(label, "is not deleted")
-
-    def _refusal(self, label: int, state: str) -> RuntimeError:
-        if label in self._index or label in self._deleted:
-            return RuntimeError(f"The element with label {label} {state}")
-        return RuntimeError(f"Label not found: {label!r}")
-
-    def _remove_marked(self) -> None:
-        """The caller holds `_changing`."""
-        if labels := list(self._marked):
-            rows = self._index.get(labels)
-            self._index.remove(labels, threads=self._threads)
-            self._deleted.update(zip(labels, rows, strict=True))
-            self._marked.clear()
+                self._moving.remove(label)
+        if going := list(self._moving):
+            rows = self._index.get(going)
+            self._index.remove(going, threads=self._threads)
+            self._deleted.update(zip(going, rows, strict=True))
+            self._moving.clear()
 
     def get_items(self, ids: Ids | None = None, return_type: str = "numpy") -> Any:
         """Return the rows with these labels; under cosine, at length 1."""
         require_choice(return_type, "return_type", ("numpy", "list"))
         labels = _common.as_labels([] if ids is None else ids, "ids", (1,))
-        if self._marked:
+        if self._moving:
             with self._changing:
-                self._remove_marked()
+                self._settle()
         try:
             rows = self._index.get(labels)
         except KeyError as error:
@@ -284,7 +291,7 @@ class Index:
     def save_index(self, path_to_index: _files.File) -> None:
         """Write the index atomically, in shortlist's format."""
         with self._changing:
-            self._remove_marked()
+            self._settle()
             state = _common.pack(
                 self._index,
                 {name: getattr(self, f"_{name}") for name in _SAVED},
@@ -315,7 +322,7 @@ class Index:
         if counts["added"] > elements > max([loaded.ids().max(initial=-1), *deleted]):
             counts["added"] = elements
         with self._changing:
-            self._index, self._marked, self._deleted = loaded, set(), deleted
+            self._index, self._moving, self._deleted = loaded, set(), deleted
             for name, value in counts.items():
                 setattr(self, f"_{name}", value)
 
@@ -348,7 +355,7 @@ class BFIndex(Index):
     def delete_vector(self, label: int) -> None:
         """Remove a row for good, if it is there."""
         with self._changing:
-            self._remove_marked()
+            self._settle()
             if label in self._index:
                 self._index.remove(label, threads=self._threads)
 

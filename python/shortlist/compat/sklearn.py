@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise, starmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -206,7 +207,8 @@ class NearestNeighbors(_Neighbors):
     ) -> Any:
         """Return an array of distances and one of indices for each query, always nearest first."""
         *columns, offsets = self._within(X, radius)
-        found = tuple(np.fromiter(np.split(column, offsets[1:-1]), object) for column in columns)
+        parts = list(starmap(slice, pairwise(offsets.tolist())))
+        found = tuple(np.fromiter(map(column.__getitem__, parts), object) for column in columns)
         return found if return_distance else found[1]
 
     def radius_neighbors_graph(
