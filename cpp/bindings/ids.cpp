@@ -60,6 +60,7 @@ class IdTable {
     auto rows = new_array<int32_t>(ids.shape(), ids.ndim());
     int32_t* const out = rows.mutable_data();
     std::vector<int64_t> firsts;
+    firsts.reserve(expected);
     reserve(used_ + expected);
     require(visit(ids, [&](size_t i, Slot& slot, Slot key) {
       if (slot.row == kUnknown) put(slot, key), firsts.push_back(i);
@@ -68,16 +69,18 @@ class IdTable {
     return {rows, wrap(std::move(firsts))};
   }
 
-  // Forgets those of `ids` that `number` has seen. Their rows become spare.
+  // Forgets those of `ids` that `number` has seen. Their rows are the next to be used.
   void remove(const py::array& ids) {
     require(ids);
     std::vector<py::object> released;  // only once the table is whole, since that may run code
+    const size_t before = spare_.size();
     require(visit(ids, [&](size_t, Slot& slot, Slot) {
       if (slot.row == kUnknown) return;
       spare_.push_back(slot.row);
       if (strings_) released.push_back(std::move(texts_[slot.row]));
       vacate(&slot - slots_.data());
     }));
+    std::reverse(spare_.begin() + before, spare_.end());
   }
 
   // Makes a new table give out its first rows in this order.
@@ -179,7 +182,7 @@ class IdTable {
   Slot& slot_of(Slot key) {
     for (size_t at = home(key.hash);; at = (at + 1) & (slots_.size() - 1)) {
       Slot& slot = slots_[at];
-      if (slot.id == key.id || slot.row == kUnknown) return slot;
+      if ((slot.id == key.id) | (slot.row == kUnknown)) return slot;  // one branch, seldom missed
       if (strings_ && slot.hash == key.hash && same_text(text_of(slot), text_of(key))) return slot;
     }
   }

@@ -270,7 +270,7 @@ class IdSlots:
     def remove(self, ids: NDArray[Any]) -> None:
         """Free the slots of these ids. Adding the same number again takes them in this order."""
         if len(ids):
-            self._table.remove(_as_keys(ids[::-1]))
+            self._table.remove(_as_keys(ids))
 
     def _place(self, ids: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         rows, firsts = self._table.number(_as_keys(ids), len(ids))

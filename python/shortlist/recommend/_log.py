@@ -165,7 +165,7 @@ def _columns(data: Any) -> tuple[Any, ...]:
         return data._users, data._items, data.values, data.times
     if isinstance(data, tuple) and 2 <= len(data) <= 4:
         return (*data, None, None)[:4]
-    if hasattr(data, "tocoo"):
+    if hasattr(type(data), "tocoo"):
         require_ndim(data, "the sparse matrix", 2)
         # In floats, so that repeated entries of a narrow or boolean type add up.
         entries = data.tocoo(copy=False)
@@ -177,7 +177,7 @@ def _columns(data: Any) -> tuple[Any, ...]:
         entries.eliminate_zeros()
         return entries.row, entries.col, entries.data, None
     if is_table(data):
-        names = list(getattr(data, "column_names", data.columns))
+        names = list(data.column_names if hasattr(type(data), "column_names") else data.columns)
         found = [find_column(names, role) for role in COLUMN_NAMES]
         if None in found[:2]:
             raise ValueError(

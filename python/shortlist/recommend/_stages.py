@@ -126,6 +126,8 @@ class TwoStages(Saved):
             reg_lambda=10.0,
             subsample=0.7,
             colsample_bytree=0.7,
+            # LightGBM holds this many rows as doubles, 200,000 by default, just to choose its bins.
+            lightgbm_params={"bin_construct_sample_cnt": 20_000},
             random_state=self.seed,
             threads=self.threads,
         )
