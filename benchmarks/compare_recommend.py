@@ -21,10 +21,7 @@ from shortlist import recommend as rec
 
 THREADS = 2
 # Chosen on Gowalla's validation data, ours and the peer's alike.
-TUNED = {
-    "BPR, tuned": rec.BPR(factors=128, candidates=64, regularization=0.05, epochs=60),
-    "BPR, uniform negatives, tuned": rec.BPR(negatives="uniform", factors=256, epochs=250),
-}
+TUNED = {"BPR, tuned": rec.BPR(factors=128, candidates=64, regularization=0.05, epochs=60)}
 IMPLICIT_BPR = {"factors": 64, "learning_rate": 0.02, "regularization": 0.0005, "iterations": 240}
 
 

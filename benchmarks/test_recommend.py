@@ -90,12 +90,12 @@ def test_fit_triples(versus, table):
 
 def test_fit_ratings(versus, size):
     table = table_of(size(2000, 20_000))
-    loaded = surprise.Dataset.load_from_df(table.iloc[:, :3], surprise.Reader())
-    trainset = loaded.build_full_trainset()
-    versus(
-        lambda: rec.MatrixFactorization(epochs=EPOCHS).fit(table),
-        surprise=lambda: surprise.SVD(30, n_epochs=EPOCHS).fit(trainset),
-    )
+
+    def with_surprise():  # its ids are mapped, as ours are, when the training set is built
+        loaded = surprise.Dataset.load_from_df(table.iloc[:, :3], surprise.Reader())
+        return surprise.SVD(30, n_epochs=EPOCHS).fit(loaded.build_full_trainset())
+
+    versus(lambda: rec.MatrixFactorization(epochs=EPOCHS).fit(table), surprise=with_surprise)
 
 
 def test_fit_nuclear_norm(versus, size):

@@ -98,9 +98,11 @@ class TreeModel(nn.Module):
             for each in (allow, exclude)
         )
         items, scores = self._search(queries, min(k, count), beam, Eligible(among, *pairs))
-        spare = 0, k - items.shape[1]
-        items = functional.pad(items.masked_fill_(scores == -torch.inf, -1), spare, value=-1)
-        return Generated(items, functional.pad(scores, spare, value=-torch.inf))
+        items.masked_fill_(scores.isneginf(), -1)
+        if spare := k - items.shape[1]:
+            items = functional.pad(items, (0, spare), value=-1)
+            scores = functional.pad(scores, (0, spare), value=-torch.inf)
+        return Generated(items, scores)
 
     def _is_pruned_by(self, beam: int) -> bool:
         return False

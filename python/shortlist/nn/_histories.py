@@ -12,9 +12,6 @@ from shortlist.nn._features import Features, is_dense
 from shortlist.recommend._catalog import Catalog, to_matrix
 from shortlist.recommend._request import Lists
 
-VALIDATION_USERS = 4000
-_FEWEST_VALIDATION_USERS = 16
-
 
 def ages(lists: Lists) -> NDArray[np.int64]:
     """Return how many entries follow each in its list."""
@@ -45,18 +42,6 @@ def batches(lengths: NDArray[Any], size: int, order: NDArray[Any]) -> Iterator[N
     if len(ends):
         runs = ((ends - 1).clip(0) * max(round(ends[-1] / size), 1)) // max(ends[-1], 1)
         yield from np.split(order, np.flatnonzero(np.diff(runs)) + 1)
-
-
-def held_out(lists: Lists, counts: NDArray[Any], seed: int) -> NDArray[np.bool_] | None:
-    """Mark the last `counts` entries of up to half the users; None if they would be too few."""
-    eligible = np.flatnonzero(lists.lengths >= counts + 2)
-    wanted = min(len(eligible) // 2, VALIDATION_USERS)
-    if wanted < _FEWEST_VALIDATION_USERS:
-        return None
-    taken = np.zeros(len(counts), np.int64)
-    users = np.random.default_rng(seed).choice(eligible, wanted, replace=False)
-    taken[users] = counts[users]
-    return ages(lists) < np.repeat(taken, lists.lengths)
 
 
 def neighbourhoods(

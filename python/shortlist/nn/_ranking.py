@@ -31,7 +31,7 @@ class _Native(torch.autograd.Function):
         values, grad, _ = objective.loss(given if kept is None else given[kept])
         ctx.grad, ctx.kept, ctx.queries, ctx.dtype = grad, kept, objective.queries, scores.dtype
         dtype = torch.promote_types(scores.dtype, torch.float32)
-        return torch.tensor(values, dtype=dtype, device=scores.device)
+        return torch.from_numpy(values).to(scores.device, dtype)
 
     @staticmethod
     @once_differentiable

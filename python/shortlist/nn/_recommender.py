@@ -30,14 +30,13 @@ from shortlist.nn._training import (
     wants_bfloat16,
 )
 from shortlist.nn._trees import clustering_tree, huffman_tree
+from shortlist.nn._validation import RankingCheck, as_log, held_out
 from shortlist.recommend import Interactions, VectorRecommender, _serving
-from shortlist.recommend._catalog import Catalog, row_of_entries, to_matrix
-from shortlist.recommend._evaluate import Truth
+from shortlist.recommend._catalog import Catalog
 from shortlist.recommend._factors import Factors
 from shortlist.recommend._request import Filters, Lists, Request
 from shortlist.recommend._serving import State, Top
 
-_VALIDATION_CUTOFF = 50
 _UNCHECKED_STEPS = 600  # for a log with too few users to hold any back
 _ENTRIES_AT_ONCE = 4096
 
@@ -151,8 +150,7 @@ class NeuralRecommender(VectorRecommender):
         self._require_fitted()
         if self._tree_head is not None:
             raise ValueError("this model scores an item by a path through a tree, not by a vector")
-        users = self.user_vectors_[:: -(-len(self.user_vectors_) // 1000)]
-        return _serving.build_index(kind, self.item_vectors_, "ip", self.threads, users)
+        return self._item_index(kind)
 
     # What a subclass says.
 
@@ -193,9 +191,10 @@ class NeuralRecommender(VectorRecommender):
         self._catalog = self._with_new_items(Catalog.of(log, explicit=self._is_explicit(log)))
         everything = lists = self._read(log)
         if validation is None and self.early_stopping:
-            held = _histories.held_out(lists, self._held_back(lists.lengths), self.seed)
+            held = held_out(lists, self._held_back(lists.lengths), self.seed)
             if held is not None:
-                lists, validation = everything.only(~held), self._as_log(everything.only(held))
+                lists = everything.only(~held)
+                validation = as_log(self._catalog, everything.only(held))
         elif validation is not None and not self.early_stopping:
             raise ValueError("validation is for early stopping, which this model has turned off")
         # Every step updates all the embeddings, so a large catalogue needs large batches.
@@ -243,10 +242,6 @@ class NeuralRecommender(VectorRecommender):
         wider = Lists(seen.indptr, columns, seen.data).to_matrix(len(items))
         return Catalog(catalog.users, items, wider, catalog.explicit)
 
-    def _as_log(self, lists: Lists) -> Interactions:
-        users = self.user_ids_[row_of_entries(lists.starts)]
-        return Interactions(users, self.item_ids_[lists.items], lists.values)
-
     def _neighbourhoods(self, lists: Lists) -> Factors:
         return _histories.neighbourhoods(lists, self._catalog, self.item_features, 5, self.seed)
 
@@ -279,29 +274,14 @@ class NeuralRecommender(VectorRecommender):
 
     def _validator(self, lists: Lists, validation: Interactions) -> Callable[[], float]:
         """Return a function that scores `network_` as it then stands."""
-        catalog = self._catalog
-        rows = catalog.users.rows(validation.users, "the validation users")
-        known = (rows != UNKNOWN) & (lists.lengths[rows] > 0)
-        if not known.any():
-            raise ValueError("no user of the validation data is in the training data")
-        validation = validation[known]
-        truth = Truth.of(validation).sample(_histories.VALIDATION_USERS)
-        histories = lists.take(catalog.users.rows(truth.users.ids, "users"))
-        # An item that comes again must stay eligible, or a log of repeats would always score 0.
-        owners, shape = row_of_entries(histories.starts), (len(truth.users), len(catalog.items))
-        columns = truth.items.rows(catalog.items.ids[histories.items], "the validation items")
-        stale = (columns == UNKNOWN) | (truth.relevant[owners, columns] == 0)
-        seen = to_matrix(owners[stale], histories.items[stale], None, shape)
-        filters, metric = Filters(None, Lists.of_matrix(seen)), f"ndcg@{_VALIDATION_CUTOFF}"
+        check = RankingCheck(self._catalog, lists, validation)
 
         def score() -> float:
             self._forget_vectors()
-            self._users = self._vectors_of(histories, truth.users.ids, self.threads)
-            k = min(_VALIDATION_CUTOFF, len(catalog.items))
-            top = self._search(self._users, k, filters, self._tree_head is None, self.threads)
-            return truth.measure(top.widened(_VALIDATION_CUTOFF).named(catalog.items), [metric])[
-                metric
-            ]
+            self._users = self._vectors_of(check.histories, check.users, self.threads)
+            exact = self._tree_head is None
+            top = self._search(self._users, check.k, check.filters, exact, self.threads)
+            return check.score(top)
 
         return score
 

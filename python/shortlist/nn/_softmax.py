@@ -59,13 +59,16 @@ class CatalogLoss(nn.Module):
             require_vectors(items, "items", queries.shape[1])
             if len(items) != self.item_count:
                 raise ValueError(f"items has {len(items)} rows, not {self.item_count}")
+        is_one_each = owners is None
         targets, owners = paired(queries, targets, owners, self.item_count)
         positives = owners, targets
         if known is not None:
             others, of_others = paired(queries, known[1], known[0], self.item_count)
             positives = torch.cat([owners, of_others]), torch.cat([targets, others])
-        queries = queries / self.temperature
-        scores = (queries.index_select(0, owners) * look_up(items, targets)).sum(1)
+        if self.temperature != 1:
+            queries = queries / self.temperature
+        asking = queries if is_one_each else queries.index_select(0, owners)
+        scores = (asking * look_up(items, targets)).sum(1)
         if len(targets):
             scores = self._losses(queries, items, scores, (owners, targets), positives)
         return reduce(scores, self.reduction)

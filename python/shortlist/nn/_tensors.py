@@ -72,7 +72,7 @@ REDUCTIONS = ("mean", "sum", "none")
 def reduce(losses: Tensor, reduction: str) -> Tensor:
     if reduction == "none":
         return losses
-    return losses.sum() / (max(len(losses), 1) if reduction == "mean" else 1)
+    return losses.mean() if reduction == "mean" and losses.numel() else losses.sum()
 
 
 def embedding(count: int, dim: int, length: float, *, sparse: bool = False) -> nn.Embedding:

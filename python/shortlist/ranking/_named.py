@@ -1,7 +1,7 @@
 """Objectives by name, for the rankers, the callbacks and the command line."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from inspect import signature
 from typing import Any
 
@@ -26,11 +26,15 @@ OBJECTIVES: dict[str, partial[Any]] = {
 }
 
 
-def options_of(objective: str) -> set[str]:
+def options_of(objective: str) -> frozenset[str]:
     """Return the keyword options that a named objective takes."""
     require_choice(objective, "objective", OBJECTIVES)
-    make = OBJECTIVES[objective]
-    return set(signature(make).parameters) - {"labels", "qid", "group", *make.keywords}
+    return _options_of(OBJECTIVES[objective])
+
+
+@cache  # a signature takes longer to read than a small batch's loss
+def _options_of(make: partial[Any]) -> frozenset[str]:
+    return frozenset(signature(make).parameters) - {"labels", "qid", "group", *make.keywords}
 
 
 def check_options(objective: str, options: Iterable[str]) -> None:

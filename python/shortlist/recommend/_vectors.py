@@ -123,12 +123,15 @@ class VectorRecommender(Recommender):
         kind = "exact" if exact else _serving.resolve_index(self.index, len(self._catalog.items))
         if (kind, metric) not in self._indexes:
             if metric == "ip":
-                users = self.user_vectors_[:: -(-len(self.user_vectors_) // _TUNING_QUERIES)]
-                index = _serving.build_index(kind, self.item_vectors_, "ip", self.threads, users)
+                index = self._item_index(kind)
             else:
                 index = _serving.build_index(kind, self._traits(), metric, self.threads)
             self._indexes[kind, metric] = index
         return self._indexes[kind, metric]
+
+    def _item_index(self, kind: str) -> Any:
+        users = self.user_vectors_[:: -(-len(self.user_vectors_) // _TUNING_QUERIES)]
+        return _serving.build_index(kind, self.item_vectors_, "ip", self.threads, users)
 
     def _queries(self, request: Request) -> Factors:
         queries = self._vectors[0][request.rows]
