@@ -38,10 +38,10 @@ class Index {
   void change(py::handle learner_type, Threads threads, Work work) {
     py::object made;
     const auto learner = [&] { return made ? made : made = learner_type(); };
-    const LearningAids aids{[&](std::vector<float> sample) {
+    const LearningAids aids{[&](Buffer<float> sample) {
                               py::gil_scoped_acquire gil;
                               const py::object rows =
-                                  wrap(std::move(sample)).attr("reshape")(-1, engine.dim());
+                                  wrap(sample.view(), sample).attr("reshape")(-1, engine.dim());
                               const Array<float> normals = learner().attr("choose_planes")(rows);
                               return std::vector(normals.data(), normals.data() + normals.size());
                             },

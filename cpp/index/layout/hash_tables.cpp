@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "index/layout/partition.hpp"
 #include "runtime/parallel.hpp"
 
 namespace shortlist {
@@ -42,11 +43,8 @@ size_t HashTables::grow(Codes codes, Slots slots, size_t bits, uint32_t* placed,
     hash_rows(planes.panels.panel(table), codes, slots, {rows.data(), count}, threads);
     const auto branch = [&](auto& self, std::span<Hashed> part, size_t bit) -> uint32_t {
       for (; bit < bits && part.size() > kFullBucket; ++bit) {
-        size_t below = 0;
-        for (Hashed& row : part) {  // a partition without branches
-          std::swap(row, part[below]);
-          below += !(part[below].code >> bit & 1);
-        }
+        const size_t below =
+            bring_forward(part, [bit](Hashed row) { return !(row.code >> bit & 1); });
         if (std::min(below, part.size() - below) < kFewestSplitOff) continue;
         poll_interrupt();
         const uint32_t number = nodes.size();

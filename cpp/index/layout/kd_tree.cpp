@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "index/layout/partition.hpp"
+#include "kernels/pool.hpp"
 #include "runtime/parallel.hpp"
 
 namespace shortlist {
@@ -54,15 +56,14 @@ KdTree::KdTree(Shared older, const Rows& rows)
   splits_ = Buffer<Split>(leaves);
   values_ = Buffer<float>(leaves * axes_ * kLeafRows, std::numeric_limits<float>::quiet_NaN());
   slots_ = Buffer<uint32_t>(leaves * kLeafRows, 0);
-  divide(items, 0);
+  divide(items, 0, Buffer<float>(items.size() + kSpareLanes).data());
 }
 
-void KdTree::divide(std::span<Item> items, size_t first_leaf) {
+void KdTree::divide(std::span<Item> items, size_t first_leaf, float* values) {
   if (items.size() <= kLeafRows) {
-    float* const values = &values_[first_leaf * axes_ * kLeafRows];
+    float* const leaf = &values_[first_leaf * axes_ * kLeafRows];
     for (size_t i = 0; i < items.size(); ++i) {
-      for (size_t axis = 0; axis < axes_; ++axis)
-        values[axis * kLeafRows + i] = items[i].point[axis];
+      for (size_t axis = 0; axis < axes_; ++axis) leaf[axis * kLeafRows + i] = items[i].point[axis];
       slots_[first_leaf * kLeafRows + i] = items[i].slot;
     }
     return;
@@ -73,14 +74,20 @@ void KdTree::divide(std::span<Item> items, size_t first_leaf) {
   for (uint32_t other = 1; other < axes_; ++other) {
     if (highs[other] - lows[other] > highs[axis] - lows[axis]) axis = other;
   }
-  const auto value = [axis](const Item& item) { return item.point[axis]; };
+
   const size_t low_leaves = round_up(items.size(), kLeafRows) / kLeafRows / 2;
   const auto low = items.first(low_leaves * kLeafRows), high = items.subspan(low.size());
-  std::ranges::nth_element(items, items.begin() + low.size(), {}, value);
-  splits_[first_leaf + low_leaves] = {axis, value(*std::ranges::max_element(low, {}, value)),
-                                      value(high[0])};
-  divide(low, first_leaf);
-  divide(high, first_leaf + low_leaves);
+  for (size_t i = 0; i < items.size(); ++i) values[i] = items[i].point[axis];
+  const float middle = SHORTLIST_DISPATCH(find_bar)({values, items.size()}, low.size(), 0);
+  const size_t at_most =
+      bring_forward(items, [=](const Item& item) { return item.point[axis] <= middle; });
+  if (at_most > low.size()) {
+    bring_forward(items.first(at_most),
+                  [=](const Item& item) { return item.point[axis] < middle; });
+  }
+  splits_[first_leaf + low_leaves] = {axis, middle};
+  divide(low, first_leaf, values);
+  divide(high, first_leaf + low_leaves, values);
 }
 
 }  // namespace shortlist

@@ -51,13 +51,14 @@ class KdTree {
     uint32_t slot;
   };
 
-  // Split i lies before leaf i. Those are the highest value below it, and the lowest above.
+  // Split i lies before leaf i. Rows at its value may be on either side.
   struct Split {
     uint32_t axis;
-    float below, above;
+    float value;
   };
 
-  void divide(std::span<Item> items, size_t first_leaf);
+  // `values` has room for one of each item.
+  void divide(std::span<Item> items, size_t first_leaf, float* values);
 
   // `squares` are the query's squared gaps from these leaves' box along each axis.
   void descend(size_t first, size_t end, const Point& query, Point& squares, float square,
@@ -67,11 +68,10 @@ class KdTree {
       return visit(Leaf{&values_[first * axes_ * kLeafRows], &slots_[first * kLeafRows], axes_});
     }
     const size_t middle = (first + end) / 2;
-    const auto [axis, below, above] = splits_[middle];
-    const float past_below = query[axis] - below, short_of_above = above - query[axis];
-    const bool low = past_below < short_of_above;
+    const auto [axis, value] = splits_[middle];
+    const bool low = query[axis] < value;
     descend(low ? first : middle, low ? middle : end, query, squares, square, limit, visit);
-    const float gap = low ? short_of_above : past_below, before = squares[axis];
+    const float gap = query[axis] - value, before = squares[axis];
     squares[axis] = gap * gap;
     descend(low ? middle : first, low ? end : middle, query, squares,
             square + (squares[axis] - before), limit, visit);

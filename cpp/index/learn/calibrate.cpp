@@ -95,7 +95,9 @@ Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Ef
   // queries take turns to be searched again, and what they lose is charged to them all.
   constexpr size_t kTurns = 6;
   std::vector<size_t> open, rechecked;
-  std::vector<float> queries;
+  Buffer<float> queries;
+  queries.reserve(records.size() * dim);
+
   for (size_t query = 0; query < records.size(); ++query) {
     if (records[query].recall == 1) {
       if (records[query].toil.probes == 0) continue;  // it would be searched exactly again
@@ -103,10 +105,15 @@ Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Ef
       rechecked.push_back(query);
     }
     open.push_back(query);
-    queries.insert(queries.end(), &queries_[query * dim], &queries_[query * dim] + dim);
+    std::copy_n(&queries_[query * dim], dim, queries.extend(dim));
   }
   search(contents,
-         {queries, {level.k + own_rows_}, {.effort = effort, .distinct = true}, {}, {}, threads},
+         {queries.view(),
+          {level.k + own_rows_},
+          {.effort = effort, .distinct = true},
+          {},
+          {},
+          threads},
          [&](size_t i, std::span<const Neighbour> found, Toil toil) {
            const size_t query = open[i];
            const size_t hits = std::ranges::count_if(

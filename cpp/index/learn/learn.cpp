@@ -24,7 +24,7 @@ Planes learn_planes(const Contents& contents, const Trials& trials,
                     std::span<const uint32_t> shuffled, const LearningAids& aids) {
   const size_t dim = contents.rows.dim(), half = std::min<size_t>(shuffled.size(), 2048);
   const Codes codes = contents.rows.codes();
-  std::vector<float> sample(2 * half * dim);
+  Buffer<float> sample(2 * half * dim, 0);
   Random random(1);
   const auto add = [&](size_t slot, float weight, size_t row) {
     SHORTLIST_DISPATCH(add_decoded)(codes[slot], weight, {&sample[row * dim], dim});

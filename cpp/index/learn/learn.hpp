@@ -21,7 +21,7 @@ struct Hashing {
 
 struct LearningAids {
   // From rows that show the directions which matter, makes the normals of the sketches' planes.
-  std::function<std::vector<float>(std::vector<float> sample)> choose_planes;
+  std::function<std::vector<float>(Buffer<float> sample)> choose_planes;
   Progress progress;
   size_t threads;
 };

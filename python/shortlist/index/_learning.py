@@ -43,13 +43,12 @@ def _leading_directions(
     """Return the bits of a sketch, and at most so many directions as columns."""
     # Among few rows, many planes would take a query as long as the rows themselves.
     most = _MOST_BITS if len(rows) >= _FULL_SAMPLE else len(rows) // 8
-    total, width = float(np.vdot(rows, rows)), 5 * _BITS_STEP
+    total, width = float(np.vdot(rows, rows)), min(5 * _BITS_STEP, max(most, 2 * _BITS_STEP) + 16)
     while True:
         energies, directions = _principal_directions(rows, width, random)
         bits = _sketch_bits(energies, total, most)
-        if bits + 2 * _BITS_STEP <= len(energies) or len(energies) >= min(
-            rows.shape[1], _MOST_BITS
-        ):
+        all_seen = len(energies) >= min(rows.shape[1], most)
+        if all_seen or bits + 2 * _BITS_STEP <= len(energies):
             return bits, directions[:, :bits]
         width = _MOST_BITS
 
