@@ -16,7 +16,8 @@ narrow_and_wide = pytest.mark.parametrize("dim", [3, 1536])
 
 
 def matrix_of(table):
-    return np.stack([column.to_numpy() for column in table.columns], axis=1)
+    """In float64, as `read_vectors` gives a table's separate columns."""
+    return np.stack([column.to_numpy() for column in table.columns], axis=1, dtype=np.float64)
 
 
 @narrow_and_wide

@@ -148,7 +148,10 @@ def test_what_is_wrong_or_ambiguous_is_named(table_of, text, method, message):
     assert "table.csv" in str(caught.value)
 
 
-@pytest.mark.parametrize("odd", ["007", "-0", "+7", "0x10", "7.0", "1e3", "1" + "0" * 18, "\u0667"])
+@pytest.mark.parametrize(
+    "odd",
+    ["007", "-0", "-07", "+7", "0x10", "0x" + "F" * 16, "7.0", "1e3", "1" + "0" * 18, "\u0667"],
+)
 def test_ids_stay_text_if_one_would_change_as_an_integer(table_of, odd):
     assert table_of(f"id\n5\n-3\n{odd}\n").ids("id").tolist() == ["5", "-3", odd]
     assert table_of(f"id\n{odd}\n5\n").ids("id").tolist() == [odd, "5"]
@@ -166,8 +169,44 @@ def test_long_texts_of_many_lines_do_not_mislead_the_sample(table_of):
     assert table.texts("body").tolist() == [text] * 10
 
 
+@pytest.mark.parametrize("foot", ["Total,,7.75", ",Grand Total,7.75", "SUM:,33,7.75\n,,\n"])
+def test_a_row_of_totals_is_refused(table_of, foot):
+    with pytest.raises(ValueError, match=r"table.csv: its last row, .* seems to sum up"):
+        table_of(CLEAN + foot)
+
+
+def test_total_is_a_word_like_any_other_elsewhere(table_of):
+    for text in ("total,3\nup,4\n", "up,3\nTotal Recall,4\n", "up,3\ntotal,\n"):
+        assert len(table_of("title,stars\n" + text)) == 2
+
+
+@pytest.mark.parametrize("note", ["plain", '"two\nlines, 1"'])
+def test_a_file_of_many_blocks_is_read_on_threads(table_of, note):
+    rows = [f"{at},{note if at > 300 else 'plain'},{at / 4}\n" for at in range(150_000)]
+    table = table_of("".join(['"id","note","x"\n', *rows]))
+    assert table.arrow[0].num_chunks > 1
+    assert table.ids("id").tolist() == (4 * table.numbers("x")).tolist() == list(range(150_000))
+    assert table.texts("note")[-1] == note.strip('"')
+    with pytest.raises(ValueError, match="Row #150002: Expected 3 columns"):
+        table_of("".join(["id,note,x\n", *rows, "1,2\n"]))
+
+
+def test_reading_does_not_import_pandas(tmp_path, run_python):
+    (tmp_path / "rows.csv").write_text("a,b,c,d\n1,x, 0.5,2024-01-31\n2,,1,2024-02-01\n")
+    (tmp_path / "qrels").write_text("1 0 a 1\n")
+    code = """
+        import sys, shortlist as sl
+
+        table = sl.io.read_table(sys.argv[1] + "/rows.csv")
+        table.ids("a"), table.texts("b"), table.numbers("c"), table.times("d")
+        sl.io.read_qrels(sys.argv[1] + "/qrels")
+        print("pandas" in sys.modules)
+    """
+    assert run_python(code, tmp_path).stdout == "False\n"
+
+
 def test_a_program_may_end_straight_after_a_read(tmp_path, run_python):
     """Arrow's threads still hold the file for a moment, and could abort Python as it shuts down."""
     (tmp_path / "rows.csv").write_text("a,b\n1,2\n")
-    code = "import sys, shortlist as sl; sl.io.read_table(sys.argv[1])"
+    code = "import sys, shortlist as sl; list(sl.io.iter_table(sys.argv[1]))"
     assert [run_python(code, tmp_path / "rows.csv").returncode for _ in range(3)] == [0] * 3

@@ -56,10 +56,12 @@ TEXT = {
 }
 
 
-@pytest.fixture(autouse=True, params=["narrow", "wide"])
-def either_reader_of_text(request, monkeypatch):
-    if request.param == "wide":
-        monkeypatch.setattr(_vector_tables, "_WIDE", 1)
+@pytest.fixture(autouse=True, params=["numpy", "arrow", "arrow in blocks"])
+def each_reader_of_text(request, monkeypatch):
+    if request.param != "numpy":
+        monkeypatch.setattr(_vector_tables, "_suits_numpy", lambda *_: False)
+    if request.param == "arrow in blocks":
+        monkeypatch.setattr(_vector_tables, "_BYTES_AT_ONCE", 0)
 
 
 @pytest.mark.parametrize("name", BINARY | TEXT)
@@ -112,6 +114,8 @@ def test_keys_and_columns_choose_what_is_read(tmp_path):
         ("v.fvecs", np.int32([-1, 0]).tobytes(), "not whole rows of -1"),
         ("v.csv", b"1,2\n3,x\n5,6\n", "column '1' of data row 2 has 'x'"),
         ("v.csv", b'id,e\n1,"[1, 2]"\n2,[3]\n', "data row 2 has '.3.', not 2 numbers long"),
+        ("v.csv", b"name,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "last row, 'Total', seems to sum up"),
+        ("v.csv", b"id,x,y\n5,1,2\n7,3,4\nTotal,4,6\n\n", "last row, 'Total', seems to sum up"),
         ("v.csv", b"name\nann\n", "no columns of numbers"),
         ("v.bin", b"", "cannot tell the format"),
     ],

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _LINES, _LONG_ROWS, _LONG_LINE = 200, 8, 160
 # A comma also turns up inside numbers, and a space inside anything, so they are tried last.
@@ -14,6 +14,7 @@ _DELIMITERS = "\t;|, "
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)|\[.*\]", re.I | re.S)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|sum|summe|gesamt) ?:?", re.I)
 
 
 class Layout(NamedTuple):
@@ -36,6 +37,16 @@ class _Row(NamedTuple):
 
 def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
+
+
+def refuse_total(last_row: Iterable[Any]) -> None:
+    """Refuse a table that ends as a spreadsheet's sums do: in a label, and then numbers."""
+    cells = filter(None, (str(cell).strip() for cell in last_row if cell is not None))
+    if _TOTAL.fullmatch(label := next(cells, "")) and any(map(is_number, cells)):
+        raise ValueError(
+            f"its last row, {label!r}, seems to sum up the others: delete it, or if it is data, "
+            "move it up"
+        )
 
 
 def first_lines(text: Iterable[str]) -> list[str]:

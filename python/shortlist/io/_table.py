@@ -13,7 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist._runtime import import_extra
+from shortlist.io._arrow import (
+    casts,
+    first_uncastable,
+    import_arrow,
+    is_text,
+    spans_of,
+    text_scalar,
+    to_numpy,
+)
 
 PathLike = str | os.PathLike[str]
 Column = str | int
@@ -21,17 +29,8 @@ Column = str | int
 # A data frame that once had a gap writes 7 as 7.0.
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
 _DATES = ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d/%m/%Y", "%m/%d/%Y")
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _CLOCKS = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
-
-
-def import_arrow(module: str = "") -> Any:
-    return import_extra(f"pyarrow{module}", "io")
-
-
-def scalar(value: int | str) -> Any:
-    """Give a value its type, which Arrow would take 30 us to infer."""
-    arrow = import_arrow()
-    return arrow.scalar(value, arrow.string() if isinstance(value, str) else arrow.int32())
 
 
 def _plain(name: str) -> str:
@@ -108,60 +107,68 @@ class Table(Header):
         arrow = import_arrow()
         cells = self._filled(column)
         if arrow.types.is_integer(cells.type) or arrow.types.is_floating(cells.type):
-            return cells.to_numpy()
-        cells = self._convert(column, cells, arrow.large_string(), "text")
+            return to_numpy(cells)
+        cells = self._convert(column, cells, arrow.large_string(), "text").combine_chunks()
         integers = _as_integers(cells) if len(cells) else np.empty(0, np.int64)
         return _as_strings(cells) if integers is None else integers
 
     def texts(self, column: Column) -> NDArray[np.object_]:
         """Return a column as Python strings, with ``""`` for an empty cell."""
         cells = self.arrow.column(self.position(column))
-        cells = self._convert(column, cells, import_arrow().large_string(), "text")
-        return _as_strings(cells.fill_null("") if cells.null_count else cells)
+        cells = self._convert(column, cells, import_arrow().large_string(), "text").combine_chunks()
+        return _as_strings(
+            cells.fill_null(text_scalar(b"", cells.type)) if cells.null_count else cells
+        )
 
     def numbers(self, column: Column) -> NDArray[np.float64]:
         """Return a column as float64. An empty cell is an error."""
         cells = self._filled(column)
         if str(cells.type) in ("float", "double"):
-            return cells.to_numpy().astype(np.float64, copy=False)
+            return to_numpy(cells).astype(np.float64, copy=False)
         wanted = f"a number with the decimal mark {self._decimal!r}"
-        if self._decimal == "," and _is_text(cells):
+        if self._decimal == "," and is_text(cells):
             compute = import_arrow(".compute")
             self._refuse(column, cells, compute.match_substring(cells, "."), wanted)
             cells = compute.replace_substring(cells, ",", ".")
-        return self._convert(column, cells, import_arrow().float64(), wanted).to_numpy()
+        return to_numpy(self._convert(column, cells, import_arrow().float64(), wanted))
 
     def vectors(self, column: Column) -> NDArray[Any]:
         """Return a column of equally long lists, or of text like ``[0.5, 1]``, as a matrix."""
         compute = import_arrow(".compute")
         cells = lists = self._filled(column)
-        if _is_text(cells):
+        if is_text(cells):
             spaced = compute.replace_substring(compute.utf8_trim(cells, "[]"), ",", " ")
             lists = compute.utf8_split_whitespace(compute.utf8_trim_whitespace(spaced))
-        lengths = compute.list_value_length(lists)
-        dim = lengths[0].as_py() if len(self) else 0
-        self._refuse(column, cells, compute.not_equal(lengths, scalar(dim)), f"{dim} numbers long")
+        lengths = to_numpy(compute.list_value_length(lists))
+        dim = int(lengths[0]) if len(self) else 0
+        if (uneven := lengths != dim).any():
+            row = int(uneven.argmax())
+            raise self._error(column, row, cells[row], f"{dim} numbers long")
         values = compute.list_flatten(lists)
-        if _is_text(values):
+        if is_text(values):
             values = self._convert(
                 column, values, import_arrow().float64(), "a number", per_row=dim
             )
-        return values.to_numpy().reshape(len(self), dim)
+        return (values.to_numpy() if values.null_count else to_numpy(values)).reshape(
+            len(self), dim
+        )
 
     def times(self, column: Column) -> NDArray[np.float64]:
         """Return numbers as they are, and dates as seconds since 1970, in UTC unless they say."""
         arrow = import_arrow()
         cells = self._filled(column)
         if not arrow.types.is_temporal(cells.type):
-            if not _is_text(cells) or not len(cells) or not _is_date(cells[0].as_py()):
+            if not is_text(cells) or not len(cells) or not _is_date(cells[0].as_py()):
                 return self.numbers(column)
             cells = self._dates(column, cells)
-        return (cells.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        if not arrow.types.is_timestamp(cells.type):
+            cells = self._convert(column, cells, arrow.timestamp("ms"), "a date")
+        return to_numpy(cells.cast(arrow.int64())) / _PER_SECOND[cells.type.unit]
 
     def _dates(self, column: Column, cells: Any) -> Any:
         arrow, compute = import_arrow(), import_arrow(".compute")
         for kind in (arrow.timestamp("ns"), arrow.timestamp("ns", "UTC")):
-            if _casts(cells[:1], kind):  # a cast is slow to fail on many cells
+            if casts(cells[:1], kind):  # a cast is slow to fail on many cells
                 with suppress(arrow.ArrowException):
                     return cells.cast(kind)
         readings = []
@@ -221,15 +228,18 @@ def _as_integers(cells: Any) -> NDArray[np.int64] | None:
         integers = cells.cast(arrow.int64())
     except arrow.ArrowInvalid:
         return None
-    values = integers.to_numpy()
-    is_short = values.min() > -(10**18) and values.max() < 10**18
-    return values if is_short and integers.cast(cells.type).equals(cells) else None
+    values, (offsets, characters) = to_numpy(integers), spans_of(cells)
+    if values.min() <= -(10**18) or values.max() >= 10**18:
+        return None
+    leading = characters.take(offsets[:-1] + (values < 0))
+    is_plain = ((leading > ord("0")) & (leading <= ord("9"))) | (offsets[1:] - offsets[:-1] == 1)
+    return values if is_plain.all() else None
 
 
 def _as_strings(cells: Any) -> NDArray[np.object_]:
     """Make one Python string for each distinct cell."""
-    coded = cells.combine_chunks().dictionary_encode()
-    return coded.dictionary.to_numpy(zero_copy_only=False).take(coded.indices.to_numpy())
+    coded = cells.dictionary_encode()
+    return to_numpy(coded.dictionary).take(to_numpy(coded.indices))
 
 
 def _is_date(text: str) -> bool:
@@ -238,24 +248,3 @@ def _is_date(text: str) -> bool:
     except ValueError:
         return True
     return False
-
-
-def _is_text(cells: Any) -> bool:
-    return str(cells.type) in ("string", "large_string")
-
-
-def _casts(cells: Any, kind: Any) -> bool:
-    try:
-        cells.cast(kind, safe=False)
-    except import_arrow().ArrowException:
-        return False
-    return True
-
-
-def first_uncastable(cells: Any, kind: Any) -> int:
-    """Find the cell that made a cast fail, which Arrow does not name."""
-    good, bad = 0, len(cells)
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        good, bad = (middle, bad) if _casts(cells[good:middle], kind) else (good, middle)
-    return good

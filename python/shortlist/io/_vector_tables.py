@@ -1,21 +1,25 @@
 """Vectors in a table: which columns hold them, and their rows."""
 
+import os
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist.io._layout import Layout, is_number
+from shortlist.io._layout import Layout, is_number, refuse_total
 from shortlist.io._table import Column, Table
 from shortlist.io.tables import FAULTS, TableFile, open_file
 
 _VALUES_PER_BLOCK = 1 << 20
-_WIDE = 32  # columns from which NumPy reads text faster than Arrow
+# Arrow parses text faster than NumPy does, but takes long to start, and to set up each column.
+_FEW_BYTES, _FEW_BYTES_A_COLUMN, _WIDE = 50_000, 30_000, 500
+_BYTES_AT_ONCE = 1 << 26
 _NUMBERED = re.compile(r"(\D*)(\d+)")
 _LIST = re.compile(r"\[\s*[-+.\d]")
 _ID_NAME = re.compile(
@@ -32,18 +36,26 @@ def matrices(
     if not chosen:
         raise ValueError(f"{file.path} has no columns of numbers, only {file.names[:20]}")
     of_lists = len(chosen) == 1 and _content(file, chosen[0]) == "lists"
-    done, dim = 0, None
-    if file.layout and not of_lists and _is_plain(file.layout, chosen):
-        try:
-            for block in _plain_blocks(file, file.layout, chosen, block_rows):
+    size = os.path.getsize(file.path)
+    at_once = size < _BYTES_AT_ONCE * (16 if block_rows == sys.maxsize else 1)
+    done, dim, layout = 0, None, file.layout
+    if layout and layout.rows and layout.fields == layout.width and not of_lists:
+        if _suits_numpy(layout, chosen, size, at_once):
+            blocks = _plain_blocks(file, layout, chosen, block_rows)
+        else:
+            tables = file.blocks(at_once=at_once, numbers=chosen)
+            blocks = (_side_by_side(table, chosen) for table in tables)
+        with suppress(*FAULTS):  # the general reader goes on from there, or names what is wrong
+            for block in blocks:
                 yield block
                 done += len(block)
             return
-        except FAULTS:
-            pass  # the general reader goes on from here, or names what is wrong
     chosen = file.keep_only(chosen)
-    for table in file.blocks():
-        matrix = np.array(table.vectors(chosen[0])) if of_lists else _side_by_side(table, chosen)
+    for table in file.blocks(at_once=at_once and block_rows == sys.maxsize):
+        if of_lists:
+            matrix = np.require(table.vectors(chosen[0]), requirements="W")
+        else:
+            matrix = _side_by_side(table, chosen)
         if dim not in (None, matrix.shape[1]):
             raise ValueError(f"{file.path} has vectors of {dim} and of {matrix.shape[1]} numbers")
         if not done or done < len(matrix):
@@ -52,30 +64,41 @@ def matrices(
 
 
 def _side_by_side(table: Table, chosen: list[int]) -> NDArray[np.float64]:
+    cells = table.arrow if chosen == list(range(len(table.names))) else table.arrow.select(chosen)
+    if len(table) and len(set(cells.schema.types)) == 1:
+        with suppress(TypeError):  # they are text, or one is empty
+            parts = [batch.to_tensor().to_numpy() for batch in cells.to_batches()]
+            if len(parts) == 1:
+                return parts[0].astype(np.float64, copy=False)
+            return np.concatenate(parts, dtype=np.float64)
     return np.stack([table.numbers(column) for column in chosen], axis=1)
 
 
-def _is_plain(layout: Layout, chosen: list[int]) -> bool:
-    is_span = len(chosen) >= _WIDE and chosen == list(range(chosen[0], chosen[-1] + 1))
-    return is_span and bool(layout.rows) and layout.decimal == "." and layout.fields == layout.width
+def _suits_numpy(layout: Layout, chosen: list[int], size: int, at_once: bool) -> bool:
+    is_small = size < _FEW_BYTES + _FEW_BYTES_A_COLUMN * layout.fields
+    is_span = chosen == list(range(chosen[0], chosen[-1] + 1))
+    return is_span and layout.decimal == "." and (is_small or (len(chosen) > _WIDE and not at_once))
 
 
 def _plain_blocks(
     file: TableFile, layout: Layout, chosen: list[int], block_rows: int
 ) -> Iterator[NDArray[np.float64]]:
-    """Read neighbouring columns with NumPy: Arrow's cost for each column dwarfs that of a row."""
+    """Read neighbouring columns with NumPy."""
     before, after = chosen[0], layout.fields - chosen[-1] - 1
     record = np.dtype(
-        [("", "U1", (before,)), ("values", "f8", (len(chosen),)), ("", "U1", (after,))]
+        [("labels", "U16", (before,)), ("values", "f8", (len(chosen),)), ("", "U1", (after,))]
     )
     rows = None if block_rows == sys.maxsize else _VALUES_PER_BLOCK // layout.fields + 1
     form: dict[str, Any] = {"delimiter": layout.delimiter, "quotechar": '"', "comments": None}
     with open_file(file.path, "rt", encoding=file.encoding, newline="") as text:
         lines = filter(str.strip, islice(text, layout.skipped_lines, None))
+        records = np.empty(0, record)
         for first in lines:
             rest = chain([first.lstrip("\ufeff")], lines)
             records = np.loadtxt(rest, record, max_rows=rows, ndmin=1, **form)
             yield np.require(records["values"], None, ["C_CONTIGUOUS", "ALIGNED"])
+    if len(records) and len(layout.rows) > 1:
+        refuse_total([*records["labels"][-1], records["values"][-1, 0]])
 
 
 def _content(file: TableFile, at: int) -> str:

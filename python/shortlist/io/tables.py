@@ -7,24 +7,34 @@ import lzma
 import os
 import time
 import weakref
+import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import reduce
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial, reduce
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from shortlist.io._layout import Layout, find_layout, first_lines
-from shortlist.io._table import Header, Table, import_arrow, scalar
+from shortlist.io._arrow import import_arrow, spans_of, text_scalar
+from shortlist.io._layout import Layout, find_layout, first_lines, refuse_total
+from shortlist.io._table import Header, Table
 from shortlist.io._table import PathLike as PathLike
 
-FAULTS = (ValueError, LookupError, EOFError, OSError, lzma.LZMAError, zlib.error)
+FAULTS = (
+    ValueError,
+    LookupError,
+    EOFError,
+    OSError,
+    lzma.LZMAError,
+    zlib.error,
+    zipfile.BadZipFile,
+)
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES, _BYTES_A_COLUMN = 8 << 20, 10_000
 _BLOCK_ROWS, _BLOCK_CELLS = 16_384, 1 << 20
 
 
@@ -60,7 +70,7 @@ def read_table(
     (['007', '12'], [4.5, 3.0])
     """
     file = TableFile(path, delimiter=delimiter, header=header, decimal=decimal, encoding=encoding)
-    first, *rest = file.blocks()
+    first, *rest = file.blocks(at_once=True)
     if not rest:
         return first
     cells = import_arrow().concat_tables(block.arrow for block in (first, *rest))
@@ -130,24 +140,82 @@ class TableFile(Header):
             first = list(islice(self._parquet.iter_batches(100, columns=[self.names[at]]), 1))
         return (str(cell) for batch in first for cell in batch[0].drop_null().to_pylist())
 
-    def blocks(self) -> Iterator[Table]:
+    def blocks(self, *, at_once: bool = False, numbers: Collection[int] = ()) -> Iterator[Table]:
+        """Yield the rows. Reading all of them `at_once` takes every core, and more memory.
+
+        Of text, the columns of `numbers` are parsed straight away, with no help for a bad cell.
+        """
         if self.layout:
-            unread = _text_blocks(self.path, self.layout, self.names, self.encoding)
+            unread = self._text_blocks(self.layout, at_once, numbers)
         else:
-            unread = _parquet_blocks(self._parquet, self.schema, self._kept)
+            unread = self._parquet_blocks(at_once)
         form: dict[str, Any] = {"has_header": self.has_header, "decimal": self.decimal}
-        rows, cells = 0, None
+        rows, cells, last = 0, None, None
         with reading(self.path):
             for cells in unread:
                 if cells.num_rows:
                     yield Table(cells, self.path, first_row=rows, **form)
-                    rows += cells.num_rows
+                    rows, last = rows + cells.num_rows, cells
+            if self.layout and last and rows > 1:
+                refuse_total(last.column(at)[-1].as_py() for at in range(last.num_columns))
         if not rows:
             arrow = import_arrow()
             blank = [arrow.array([], arrow.string())] * len(self.names)
             yield Table(
                 arrow.table(blank, self.names) if cells is None else cells, self.path, **form
             )
+
+    def _parquet_blocks(self, at_once: bool) -> Iterator[Any]:
+        if at_once or not self._parquet.metadata.num_rows:
+            yield self._parquet.read(self._kept)
+            return
+        is_flat = not any("list" in str(kind) for kind in self.schema.types)
+        rows = max(_BLOCK_ROWS, _BLOCK_CELLS // (len(self.names) or 1) if is_flat else 0)
+        for batch in self._parquet.iter_batches(rows, columns=self._kept):
+            yield import_arrow().Table.from_batches([batch])
+
+    def _text_blocks(
+        self, layout: Layout, at_once: bool, numbers: Collection[int]
+    ) -> Iterator[Any]:
+        if not layout.has_rows:
+            return
+        arrow, text = import_arrow(), import_arrow(".csv")
+        kinds = dict.fromkeys(map(str, range(layout.fields)), arrow.string())
+        kinds |= dict.fromkeys(map(str, numbers), arrow.float64())
+        read = text.ReadOptions(
+            column_names=list(kinds), skip_rows=layout.skipped_lines, encoding=self.encoding
+        )
+        parse = text.ParseOptions(delimiter=layout.delimiter)
+        convert = text.ConvertOptions(
+            column_types=kinds, null_values=[], decimal_point=layout.decimal
+        )
+
+        def tidy(cells: Any) -> Iterator[Any]:
+            if numbers:  # then no row is empty
+                yield cells.rename_columns(self.names)
+            else:
+                yield from (_tidy(batch.columns, self.names) for batch in cells.to_batches())
+
+        if at_once and self.encoding == "utf-8" and suffix_of(self.path) not in _OPENERS:
+            # Each column of each block has a cost, and so has looking for quoted line breaks.
+            read.block_size = max(read.block_size, _BYTES_A_COLUMN * layout.fields)
+            read.use_threads = os.path.getsize(self.path) > read.block_size
+            parse.newlines_in_values = not read.use_threads or _has_quotes(self.path, layout)
+            whole = None
+            with suppress(arrow.ArrowInvalid), arrow.OSFile(self.path) as stream:
+                whole = text.read_csv(stream, read, parse, convert)
+            if whole is not None:  # or else the slower reader copes, or names the row
+                yield from tidy(whole)
+                return
+
+        def judge_ragged(row: Any) -> str:
+            return "error" if row.text.strip(f"{layout.delimiter} \t") else "skip"
+
+        read.block_size, read.use_threads = _BLOCK_BYTES, False
+        parse.newlines_in_values, parse.invalid_row_handler = True, _lend(judge_ragged)
+        with open_file(self.path, "rb") as stream:
+            for batch in text.open_csv(_lend(_Loan(stream)), read, parse, convert):
+                yield from tidy(arrow.Table.from_batches([batch]))
 
 
 def suffix_of(path: PathLike) -> str:
@@ -210,55 +278,24 @@ def _open_parquet(path: PathLike) -> Any:
         return import_arrow(".parquet").ParquetFile(import_arrow().OSFile(os.fspath(path)))
 
 
-def _parquet_blocks(file: Any, schema: Any, names: list[str] | None) -> Iterator[Any]:
-    if not file.metadata.num_rows:
-        yield schema.empty_table().select(names or range(len(schema)))
-    is_flat = not any("list" in str(kind) for kind in schema.types)
-    rows = max(_BLOCK_ROWS, _BLOCK_CELLS // (len(schema) or 1) if is_flat else 0)
-    for batch in file.iter_batches(rows, columns=names):
-        yield import_arrow().Table.from_batches([batch])
-
-
-def _text_blocks(path: PathLike, layout: Layout, names: list[str], encoding: str) -> Iterator[Any]:
-    arrow, text = import_arrow(), import_arrow(".csv")
-    positions = [str(at) for at in range(layout.fields)]
-    if not layout.has_rows:
-        return
-
-    def judge_ragged(row: Any) -> str:
-        return "error" if row.text.strip(f"{layout.delimiter} \t") else "skip"
-
-    with open_file(path, "rb") as stream:
-        batches = text.open_csv(
-            _lend(_Loan(stream)),
-            text.ReadOptions(
-                column_names=positions,
-                skip_rows=layout.skipped_lines,
-                block_size=_BLOCK_BYTES,
-                encoding=encoding,
-                use_threads=False,
-            ),
-            text.ParseOptions(
-                delimiter=layout.delimiter,
-                newlines_in_values=True,
-                invalid_row_handler=_lend(judge_ragged),
-            ),
-            text.ConvertOptions(column_types=dict.fromkeys(positions, arrow.string())),
-        )
-        for batch in batches:
-            yield _tidy(batch.columns, names)
+def _has_quotes(path: PathLike, layout: Layout) -> bool:
+    with open(path, "rb") as stream:
+        head = stream.read(1 << 18).splitlines(keepends=True)[: layout.skipped_lines]
+        stream.seek(sum(map(len, head)))
+        return any(b'"' in part for part in iter(partial(stream.read, 1 << 18), b""))
 
 
 def _tidy(columns: list[Any], names: list[str]) -> Any:
     """Trim the cells, turn empty ones into nulls, and drop empty rows and spare columns."""
-    arrow, compute = import_arrow(), import_arrow(".compute")
+    arrow = import_arrow()
     if all(map(_is_tidy, columns)) and len(columns) == len(names):
         return arrow.table(columns, names)
-    cells, filled_cells, empty = [], [], scalar("")
+    compute, empty = import_arrow(".compute"), text_scalar(b"", arrow.string())
+    cells, filled_cells, null = [], [], arrow.nulls(1, arrow.string())[0]
     for at, column in enumerate(map(compute.utf8_trim_whitespace, columns)):
         filled_cells.append(filled := compute.not_equal(column, empty))
         if at < len(names):
-            cells.append(compute.if_else(filled, column, None) if filled.false_count else column)
+            cells.append(compute.if_else(filled, column, null) if filled.false_count else column)
         elif filled.true_count:
             raise ValueError(f"column {at + 1} starts empty, but has {column.filter(filled)[0]}")
     table = arrow.table(cells, names)
@@ -271,11 +308,9 @@ def _is_tidy(column: Any) -> bool:
     """Tell quickly that no cell is empty or has a space at an end, or else say that one may."""
     if not len(column):
         return True
-    _, bounds, text = column.buffers()
-    offsets = np.frombuffer(bounds, np.int32, len(column) + 1, 4 * column.offset)
+    offsets, characters = spans_of(column)
     if (offsets[1:] == offsets[:-1]).any():
         return False
-    characters = np.frombuffer(text, np.int8, offsets[-1])  # all but ASCII are negative
     if characters.min() > ord(" "):
         return True
     ends = np.minimum(characters.take(offsets[:-1]), characters.take(offsets[1:] - 1))

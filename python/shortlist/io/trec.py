@@ -1,6 +1,6 @@
 """TREC qrels and run files, on PyArrow."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist._queries import Queries, offsets_of
-from shortlist.io._table import PathLike, first_uncastable, import_arrow
+from shortlist.io._arrow import first_uncastable, from_positions, from_spans, import_arrow, to_numpy
+from shortlist.io._table import PathLike
 from shortlist.io.tables import open_file, reading
 
-_BLOCK_BYTES = 1 << 20
+_BLOCK_CHARACTERS = 1 << 19
 
 
 class TrecLists(NamedTuple):
@@ -84,73 +85,69 @@ def read_run(path: PathLike) -> TrecLists:
 
 
 def _read(path: PathLike, form: _Format) -> TrecLists:
-    arrow = import_arrow()
-    with reading(path):
-        blocks = [_columns(lines, first, form) for first, lines in _line_blocks(path)]
-        if not (blocks := [block for block in blocks if len(block[-1])]):
+    arrow, blocks, first_line = import_arrow(), [], 1
+    with reading(path), open_file(path, "rt", encoding="utf-8-sig") as text:
+        while lines := text.read(_BLOCK_CHARACTERS):
+            words = _Words(lines + text.readline(), first_line, form)
+            blocks += [words.columns()] if len(words.lines) else []
+            first_line = words.next_line
+        if not blocks:
             raise ValueError(f"it has no line of the form '{form.line}'")
     runs, documents, values = zip(*blocks, strict=True)
     # A query's lines are nearly always together, so only the first of each run is looked up.
     coded = arrow.concat_arrays([run.values for run in runs]).dictionary_encode()
-    lengths = np.concatenate([np.diff(run.run_ends, prepend=0) for run in runs])
-    queries = Queries.of((int(lengths.sum()),), np.repeat(coded.indices.to_numpy(), lengths))
+    lengths = np.concatenate([np.diff(to_numpy(run.run_ends), prepend=0) for run in runs])
+    queries = Queries.of((int(lengths.sum()),), np.repeat(to_numpy(coded.indices), lengths))
     joined = arrow.concat_arrays(documents)
     return TrecLists(
-        coded.dictionary.to_numpy(zero_copy_only=False)[queries.ids],
+        to_numpy(coded.dictionary)[queries.ids],
         queries.offsets,
         joined if queries.order is None else joined.take(queries.order),
         queries.grouped(np.concatenate(values)),
     )
 
 
-def _line_blocks(path: PathLike) -> Iterator[tuple[int, Any]]:
-    """Yield arrays of lines, each with the number of its first."""
-    arrow, text = import_arrow(), import_arrow(".csv")
-    with open_file(path, "rb") as stream:
-        if not stream.peek(1):
-            return
-        # Any run of blanks parts two fields, which a CSV reader cannot do: it gives whole lines.
-        batches = text.open_csv(
-            stream,
-            text.ReadOptions(column_names=["line"], block_size=_BLOCK_BYTES, use_threads=False),
-            text.ParseOptions(delimiter="\x1f", quote_char=False, ignore_empty_lines=False),
-            text.ConvertOptions(column_types={"line": arrow.string()}),
-        )
-        first = 1
-        for batch in batches:
-            yield first, batch[0]
-            first += len(batch)
+class _Words:
+    """Whole lines, cut at runs of blanks, which a CSV reader cannot do."""
 
+    def __init__(self, text: str, first_line: int, form: _Format) -> None:
+        padded = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
+        is_blank = padded <= ord(" ")
+        edges = np.flatnonzero(is_blank[1:] != is_blank[:-1])
+        bounds = edges.searchsorted(np.flatnonzero(padded == ord("\n")))
+        counts = (bounds[1:] - bounds[:-1]) >> 1
+        filled = np.flatnonzero(counts)
+        self.lines = filled[padded[1:][edges[bounds[filled]]] != ord("#")]
+        self.next_line = first_line + len(counts) - 1
+        self._starts, self._counts = bounds[self.lines], counts[self.lines]
+        self._characters, self._edges = padded[1:], edges
+        self._first_line, self._form = first_line, form
 
-def _columns(lines: Any, first: int, form: _Format) -> tuple[Any, Any, NDArray[np.float64]]:
-    arrow, compute = import_arrow(), import_arrow(".compute")
-    lines = compute.ascii_trim_whitespace(lines)
-    is_comment = compute.starts_with(lines, "#").to_numpy(zero_copy_only=False)
-    kept = np.flatnonzero((compute.binary_length(lines).to_numpy() > 0) & ~is_comment)
-    fields = compute.ascii_split_whitespace(lines)
-    bounds = fields.offsets.to_numpy()
-    starts, counts = bounds[kept], np.diff(bounds)[kept]
+    def columns(self) -> tuple[Any, Any, NDArray[np.float64]]:
+        """Return the runs of queries, the documents and the values."""
+        form, counts = self._form, self._counts
+        if (wrong := counts < form.fields if form.allows_more else counts != form.fields).any():
+            raise self._error(wrong.argmax(), f"has {counts[wrong][0]} fields parted by blanks")
+        # Words may follow the tag. If a blank in an id made the line long, its rank is no number.
+        if len(long := np.flatnonzero(counts > len(form.line.split()))):
+            self._numbers(form.value_field - 1, long)
+        queries = import_arrow(".compute").run_end_encode(self._field(0))
+        return queries, self._field(2), self._numbers(form.value_field, slice(None))
 
-    def error(row: int, problem: str) -> ValueError:
-        line = lines[kept[row]].as_py()[:60]
-        return ValueError(f"line {first + kept[row]} {problem}, not '{form.line}': {line!r}")
+    def _field(self, at: int, rows: Any = slice(None)) -> Any:
+        words_and_gaps = from_spans(self._characters, self._edges)
+        return words_and_gaps.take(from_positions(self._starts[rows] + 2 * at))
 
-    if (wrong := counts < form.fields if form.allows_more else counts != form.fields).any():
-        raise error(wrong.argmax(), f"has {counts[wrong][0]} fields parted by blanks")
-
-    def field(at: int, rows: Any = slice(None)) -> Any:
-        return compute.take(fields.values, arrow.array(starts[rows] + at), boundscheck=False)
-
-    def numbers(at: int, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        cells = field(at, rows)
+    def _numbers(self, at: int, rows: Any) -> NDArray[np.float64]:
+        arrow, cells = import_arrow(), self._field(at, rows)
         try:
-            return cells.cast(arrow.float64()).to_numpy()
+            return to_numpy(cells.cast(arrow.float64()))
         except arrow.ArrowInvalid:
             bad = first_uncastable(cells, arrow.float64())
-            raise error(rows[bad], f"has {cells[bad].as_py()[:20]!r} for a number") from None
+            row = np.arange(len(self.lines))[rows][bad]
+            raise self._error(row, f"has {cells[bad].as_py()[:20]!r} for a number") from None
 
-    # Words may follow the tag. If a blank in an id made the line long, its rank is no number.
-    if len(long := np.flatnonzero(counts > len(form.line.split()))):
-        numbers(form.value_field - 1, long)
-    values = numbers(form.value_field, np.arange(len(kept)))
-    return compute.run_end_encode(field(0)), field(2).cast(arrow.large_string()), values
+    def _error(self, row: Any, problem: str) -> ValueError:
+        text = self._characters[self._edges[self._starts[row]] :].tobytes().decode()
+        line, number = text.partition("\n")[0].rstrip()[:60], self._first_line + self.lines[row]
+        return ValueError(f"line {number} {problem}, not '{self._form.line}': {line!r}")
