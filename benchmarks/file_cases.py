@@ -1,6 +1,8 @@
 """Generated files, and the plain ways to write them, for the benchmarks of readers and commands."""
 
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -44,6 +46,18 @@ def write_trec(folder, rows):
     (folder / "qrels").write_text("".join(f"{q} 0 d{at} {at % 3}\n" for at, (q, _) in lines))
     (folder / "run").write_text("".join(f"{q} Q0 d{at} 1 {s:.6f} t\n" for at, (q, s) in lines))
     return str(folder / "qrels"), str(folder / "run")
+
+
+def process(*arguments, runs=3):
+    """Return a function that runs Python, on modules compiled into the working folder as by pip."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": "compiled"}
+
+    def run():
+        command = [sys.executable, *arguments]
+        subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+
+    run()
+    return lambda: [run() for _ in range(runs)]
 
 
 def durably(write, path):

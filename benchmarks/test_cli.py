@@ -1,4 +1,7 @@
-"""Each command, beside the script that does the same with other libraries. Imports are left out."""
+"""Each command, beside the script that does the same with other libraries.
+
+All but `test_whole_process` leave out imports, and the rivals parse no arguments.
+"""
 
 import os
 from contextlib import redirect_stderr, redirect_stdout
@@ -10,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pytest
-from file_cases import DIMS, durably, ratings, vectors, write_svmlight, write_trec
+from file_cases import DIMS, durably, process, ratings, vectors, write_svmlight, write_trec
 
 import shortlist as sl
 from shortlist import bench
@@ -207,6 +210,26 @@ def test_recommend(versus, size):
         write_csv({"user": users.repeat(10), "item": items[ids.ravel()], "score": scores.ravel()})
 
     versus(command("recommend log.csv --model als --no-rerank --no-test"), implicit=with_implicit)
+
+
+SCRIPTS = {
+    "info rows.npy": "import numpy; print(numpy.load('rows.npy').shape)",
+    "search mine rows.npy": "import faiss, numpy; "
+    "print(faiss.read_index('theirs').search(numpy.load('rows.npy'), 10))",
+    "eval qrels run": "import pytrec_eval as p; "
+    "judge = p.RelevanceEvaluator(p.parse_qrel(open('qrels')), {'map', 'ndcg_cut.10'}); "
+    "print(judge.evaluate(p.parse_run(open('run'))))",
+}
+
+
+@pytest.mark.parametrize("line", SCRIPTS)
+def test_whole_process(versus, tmp_path, line):
+    """What a small input costs from a shell."""
+    np.save("rows.npy", rows := vectors(5000, 50))
+    command("build rows.npy -o mine --metric l2")()
+    save_faiss(flat_index(rows))
+    write_trec(tmp_path, 100)
+    versus(process("-m", "shortlist", *line.split()), script=process("-c", SCRIPTS[line]))
 
 
 @pytest.mark.parametrize("dim", [3, 1536])

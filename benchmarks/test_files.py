@@ -1,28 +1,19 @@
 """Importing, saving and loading."""
 
-import os
-import subprocess
-import sys
 from functools import partial
 
 import faiss
 import pytest
-from file_cases import DIMS, durably, vectors
+from file_cases import DIMS, durably, process, vectors
 
 import shortlist as sl
 
 
 @pytest.mark.parametrize("name", ["shortlist", "shortlist.cli.search"])
-def test_import(versus, tmp_path, name):
+def test_import(versus, tmp_path, monkeypatch, name):
     """The library may take 1.5 times as long as NumPy, which is a ratio of 0.67."""
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(tmp_path)}
-
-    def importing(name):
-        command = [sys.executable, "-c", f"import {name}"]
-        subprocess.run(command, env=environment, check=True)  # compiles the modules, as pip does
-        return lambda: [subprocess.run(command, env=environment, check=True) for _ in range(8)]
-
-    versus(importing(name), numpy=importing("numpy"))
+    monkeypatch.chdir(tmp_path)
+    versus(process("-c", f"import {name}", runs=8), numpy=process("-c", "import numpy", runs=8))
 
 
 @pytest.mark.parametrize("dim", DIMS)

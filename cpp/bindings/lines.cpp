@@ -74,9 +74,15 @@ py::str format_lines(const py::list& given, const std::vector<std::string>& betw
       int64_t length;
       if (texts) {
         PyObject* const text = PyList_GET_ITEM(texts, row);
-        encoded = py::reinterpret_steal<py::bytes>(PyUnicode_AsEncodedString(text, "utf-8", kKeep));
-        if (!encoded) throw py::error_already_set();
-        cell = encoded;
+        if (PyUnicode_Check(text) && PyUnicode_IS_ASCII(text)) {
+          cell = {static_cast<const char*>(PyUnicode_DATA(text)),
+                  size_t(PyUnicode_GET_LENGTH(text))};
+        } else {
+          encoded =
+              py::reinterpret_steal<py::bytes>(PyUnicode_AsEncodedString(text, "utf-8", kKeep));
+          if (!encoded) throw py::error_already_set();
+          cell = encoded;
+        }
         length = PyUnicode_GET_LENGTH(text);
       } else {
         cell = integers ? spell(integers[row], digits) : spell(floats[row], decimals, digits);

@@ -8,7 +8,7 @@ import re
 import struct
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,12 @@ _NPY_HEADER = re.compile(
     rb"'shape': \(([\d, ]*)\), \} *\n",
     re.DOTALL,
 )
+
+
+def starts_archive(stream: IO[bytes]) -> bool:
+    """Say whether a file starts as `pack` starts one."""
+    start = stream.read(_MEMBER_START.size + len(HEADER))
+    return start.startswith(_MEMBER) and start.endswith(HEADER.encode())
 
 
 def pack(header: bytes, arrays: Mapping[str, NDArray[Any]]) -> list[Any]:

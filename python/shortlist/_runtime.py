@@ -3,6 +3,7 @@
 import importlib
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -41,9 +42,12 @@ def available_cpus(cgroup: str = "/sys/fs/cgroup") -> int:
 @contextmanager
 def progress_bar(description: str, total: int, unit: str) -> Iterator[Callable[[int], object]]:
     """Yield a function that advances a bar, shown on a terminal once a second has passed."""
+    if not (hasattr(sys.stderr, "isatty") and sys.stderr.isatty()):
+        yield lambda count: None  # importing tqdm would be a tenth of a short command
+        return
     from tqdm import tqdm
 
-    with tqdm(desc=description, total=total, unit=unit, delay=1, disable=None, leave=False) as bar:
+    with tqdm(desc=description, total=total, unit=unit, delay=1, leave=False) as bar:
         yield bar.update
 
 

@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist import _archive, _files
+from shortlist import _archive
 from shortlist._arrays import as_floats, require_finite
 from shortlist._runtime import import_extra, progress_bar
 from shortlist.io import iter_vectors, read_table
@@ -62,10 +61,10 @@ def in_command_terms() -> Iterator[None]:
 
 def is_saved(path: str) -> bool:
     """Say whether shortlist wrote the file. Like a file of vectors, it may end in .npz."""
-    if not zipfile.is_zipfile(path):
+    if not os.path.isfile(path):  # reading from a pipe would lose its start
         return False
-    with reading(path), _files.interpreting(), zipfile.ZipFile(path) as archive:
-        return _archive.HEADER in archive.namelist()
+    with open(path, "rb") as stream:
+        return _archive.starts_archive(stream)
 
 
 class VectorFile:
@@ -145,8 +144,8 @@ def _describe(path: str) -> tuple[list[str], str]:
             if path.lower().endswith(HDF5):
                 with import_extra("h5py", "io").File(stream, "r") as file:
                     return list(file), np.array(file.attrs.get("distance", "cosine"), str).item()
-            if path.lower().endswith(".npz") and zipfile.is_zipfile(path):
-                with np.load(path) as arrays:
+            if path.lower().endswith(".npz"):
+                with np.lib.npyio.NpzFile(stream) as arrays:
                     return arrays.files, str(arrays.get("metric", "cosine"))
     return [], "cosine"
 

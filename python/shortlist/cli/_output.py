@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,8 @@ def _cells(values: NDArray[Any], spell: Callable[[Any], str]) -> NDArray[Any] | 
     """Return numbers that native code spells as `spell` would, or else the cells' text."""
     if values.dtype == np.int64 or (values.dtype == np.float32 and np.isfinite(values).all()):
         return np.ascontiguousarray(values)
-    cells = values.tolist()
-    if set(map(type, cells)) != {str}:
-        return list(map(spell, cells))
-    distinct = set(cells)  # ids repeat
-    return list(map(dict(zip(distinct, map(spell, distinct), strict=True)).__getitem__, cells))
+    is_text = len(values) and isinstance(values[0], str)
+    return list(map(cache(spell) if is_text else spell, values.tolist()))  # ids repeat
 
 
 def _width(title: str, values: NDArray[Any], cells: NDArray[Any] | list[str]) -> int:
