@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "bindings/common.hpp"
+#include "runtime/checksum.hpp"
 #include "simd/level.hpp"
 
 namespace shortlist::bindings {
@@ -35,6 +36,13 @@ PYBIND11_MODULE(_native, module) {
   module.def("simd_level", simd::active_level_name);
   module.def("simd_levels", simd::supported_levels);
   module.def("limit_simd_level", simd::limit_level, "name"_a);
+  module.def(
+      "checksum",
+      [](const Array<uint8_t>& data) {
+        Release released;
+        return checksum(view(data));
+      },
+      "data"_a);
   for (const auto define : definitions()) define(module);
 }
 

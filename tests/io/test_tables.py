@@ -123,6 +123,13 @@ def test_dates_in_any_clear_spelling(table_of, times):
     assert table.times("when").tolist() == [1706659200, 1706745600]
 
 
+def test_a_spreadsheets_serial_numbers_are_dates_only_under_that_name(table_of):
+    table = table_of("Order Date,step,date\n45322,45322,19753\n45323.4166666667,45323,19754\n")
+    assert table.times("order date").tolist() == [1706659200, 1706745600 + 10 * 3600]
+    assert table.times("step").tolist() == [45322, 45323]
+    assert table.times("date").tolist() == [19753, 19754]
+
+
 @pytest.mark.parametrize(
     ("text", "method", "message"),
     [
