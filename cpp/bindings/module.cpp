@@ -38,11 +38,13 @@ PYBIND11_MODULE(_native, module) {
   module.def("limit_simd_level", simd::limit_level, "name"_a);
   module.def(
       "checksum",
-      [](const Array<uint8_t>& data) {
+      [](const std::vector<Array<uint8_t>>& arrays) {
+        std::vector<Bytes> pieces;
+        for (const auto& array : arrays) pieces.push_back(view(array));
         Release released;
-        return checksum(view(data));
+        return checksum(pieces);
       },
-      "data"_a);
+      "pieces"_a);
   for (const auto define : definitions()) define(module);
 }
 

@@ -1,6 +1,6 @@
 #include "kernels/summary.hpp"
 
-#include "bindings/arrays.hpp"
+#include "bindings/common.hpp"
 
 namespace shortlist::bindings {
 namespace {
@@ -22,19 +22,8 @@ std::pair<double, double> power_sums_of(const Array<double>& values, double orig
   return SHORTLIST_DISPATCH(power_sums)(view(values), origin);
 }
 
-// What overflows becomes infinite, with no warning.
-Array<float> to_float32(const py::array& given) {
-  if (!py::isinstance<Array<double>>(given)) throw py::type_error("needs C-ordered float64");
-  auto narrowed = new_array<float>(given.shape(), given.ndim());
-  const auto out = mutable_view(narrowed);
-  const auto* const values = static_cast<const double*>(given.data());
-  std::copy_n(values, out.size(), out.begin());
-  return narrowed;
-}
-
 const Registration registration([](py::module_& module) {
   module.def("extremes", extremes_of, "array"_a);
-  module.def("to_float32", to_float32, "array"_a);
   module.def("power_sums", power_sums_of, "values"_a, "origin"_a);
 });
 

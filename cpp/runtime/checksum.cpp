@@ -4,7 +4,6 @@
 #include <array>
 #include <cstring>
 #include <memory>
-#include <stdexcept>
 #include <vector>
 
 #include "runtime/parallel.hpp"
@@ -54,16 +53,6 @@ struct Blocks {
   std::vector<std::unique_ptr<uint8_t[]>> copies;
 };
 
-// x^300 + x^155 + x^117 + x^89 + 1 is a multiple of CRC-32's polynomial, and so is its 128th power.
-// So a byte can be cleared, and added to four later ones instead, without changing the CRC.
-constexpr size_t kUnit = 16;
-static_assert(kShortened == 300 * kUnit);
-
-uint8_t carried_to(const uint8_t* byte) {
-  return *(byte - 145 * kUnit) ^ *(byte - 183 * kUnit) ^ *(byte - 211 * kUnit) ^
-         *(byte - 300 * kUnit);
-}
-
 }  // namespace
 
 uint32_t checksum(std::span<const Bytes> pieces) {
@@ -84,29 +73,6 @@ uint32_t checksum(std::span<const Bytes> pieces) {
   uint32_t total = simd::crc32c(kSeed, blocks.size);
   for (size_t block = 0; block < count; ++block) total = simd::crc32c(total, sums[block]);
   return total;
-}
-
-std::string shorten_for_crc32(Bytes bytes, uint32_t crc) {
-  if (bytes.size() < kShortened + sizeof crc) throw std::invalid_argument("too short to shorten");
-  constexpr size_t kStep = 4 * kShortened;
-  alignas(kUnit) uint8_t window[kShortened + kStep] = {};
-  uint8_t* const cleared = window + kShortened;  // follows the kShortened bytes cleared last
-
-  // The CRC so far is added to the first four bytes.
-  std::memcpy(cleared - sizeof crc, bytes.data(), sizeof crc);
-  for (size_t at = 0; at < sizeof crc; ++at) (cleared - sizeof crc)[at] ^= ~crc >> 8 * at;
-  bytes = bytes.subspan(sizeof crc);
-
-  while (const size_t size = std::min(kStep, bytes.size() - kShortened)) {
-    for (size_t at = 0; at < size; ++at) cleared[at] = bytes[at] ^ carried_to(cleared + at);
-    std::memmove(window, window + size, kShortened);
-    bytes = bytes.subspan(size);
-  }
-  std::fill_n(cleared, kShortened, 0);
-  std::string rest(kShortened, 0);
-  std::ranges::transform(bytes, std::span(cleared, kShortened), rest.begin(),
-                         [](uint8_t byte, const uint8_t& at) { return byte ^ carried_to(&at); });
-  return rest;
 }
 
 }  // namespace shortlist

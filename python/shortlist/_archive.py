@@ -1,115 +1,98 @@
-"""The bytes of a saved file: an uncompressed ``.npz`` archive, with arrays aligned for mapping.
+"""An uncompressed ``.npz`` archive whose arrays are aligned, made and opened without copies."""
 
-`zipfile` and NumPy's own header parser take some 50 microseconds an array, more than the rest of a
-small save or load. Only what `pack` writes has to be read, which is little of either format.
-"""
-
-import re
+import math
+import os
 import struct
-import zlib
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist import _native
+Bytes = NDArray[np.uint8]
 
 HEADER = "shortlist.json"
 ALIGNMENT = 64
 COMMENT_BYTES = 8
-
-# ZIP's records, always in their 64-bit form. Both records of a member hold `_SHARED`.
-_MEMBER, _ENTRY = b"PK\3\4", b"PK\1\2"
-_ZIP64, _UTF8, _DATE, _ELSEWHERE = 45, 1 << 11, 1 << 5 | 1, 0xFFFFFFFF
-_SHARED = struct.Struct("<HH4xHIIIH")  # version, flags, date, CRC, two sizes, the name's length
-_MEMBER_FIELDS = struct.Struct("<HHQQHH")  # the sizes, then the padding's tag and length
-_ENTRY_REST = struct.Struct("<H6xII")  # the fields' length, permissions, offset
-_ENTRY_FIELDS = struct.Struct("<HHQQQ")  # the sizes and the offset
-_END = struct.Struct("<4sQHH8xQQQQ 4s4xQI 4s4xIIIH")  # 64-bit end, where that is, the plain end
-_MEMBER_START = struct.Struct("<4s18xIHH")  # signature, size, lengths of the name and the fields
-
-_NPY = b"\x93NUMPY\1\0"
-_NPY_HEADER = re.compile(
-    _NPY + rb"..\{'descr': '([<>|][biufcmMSU][\w\[\]]+)', 'fortran_order': False, "
-    rb"'shape': \(([\d, ]*)\), \} *\n",
-    re.DOTALL,
-)
+_LOCAL_HEADER = struct.Struct("<26xHH")  # of a ZIP member: the lengths of its name and extra field
+_ZIP64_FIELD = 20
+_PADDING_FIELD = struct.Struct("<HH")
 
 
-def starts_archive(stream: IO[bytes]) -> bool:
-    """Say whether a file starts as `pack` starts one."""
-    start = stream.read(_MEMBER_START.size + len(HEADER))
-    return start.startswith(_MEMBER) and start.endswith(HEADER.encode())
+class _Stream:
+    """What zipfile needs of a file. Writes are noted by their place, where a later one may go."""
+
+    def __init__(self, content: memoryview | bytes = b"") -> None:
+        self._content, self._position = content, 0
+        self.pieces: dict[int, Bytes] = {}
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
+        self._position = max(0, (0, self._position, len(self._content))[whence] + offset)
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        chunk = bytes(self._content[self._position :][: None if size < 0 else size])
+        self._position += len(chunk)
+        return chunk
+
+    def write(self, data: bytes) -> None:
+        self.pieces[self._position] = piece = np.frombuffer(data, np.uint8)
+        self._position += len(piece)
+
+    def flush(self) -> None:
+        pass
 
 
-def pack(header: bytes, arrays: Mapping[str, NDArray[Any]]) -> list[Any]:
-    """Return the archive in pieces that share the arrays' memory. Its comment must follow."""
-    members = [(HEADER, header, np.empty(0, np.uint8))]
-    members += [(f"{key}.npy", *_as_npy(array)) for key, array in arrays.items()]
-    pieces: list[Any] = []
-    entries, at = [], 0
-    for key, head, content in members:
-        name, size = key.encode(), len(head) + len(content)
-        crc = _crc32(content, zlib.crc32(head))
-        shared = _SHARED.pack(_ZIP64, _UTF8, _DATE, crc, _ELSEWHERE, _ELSEWHERE, len(name))
-        padding = -(at + _MEMBER_START.size + len(name) + _MEMBER_FIELDS.size) % ALIGNMENT
-        fields = _MEMBER_FIELDS.pack(1, 16, size, size, 0xD935, padding) + bytes(padding)
-        start = b"".join((_MEMBER, shared, len(fields).to_bytes(2, "little"), name, fields, head))
-        pieces += start, content
-        entries += [
-            _ENTRY + bytes([_ZIP64, 3]) + shared,  # 3: with Unix permissions
-            _ENTRY_REST.pack(_ENTRY_FIELDS.size, 0o600 << 16, _ELSEWHERE) + name,
-            _ENTRY_FIELDS.pack(1, 24, size, size, at),
-        ]
-        at += len(start) + len(content)
-    directory, count = b"".join(entries), len(members)
-    end = _END.pack(
-        *(b"PK\6\6", 44, _ZIP64, _ZIP64, count, count, len(directory), at),
-        *(b"PK\6\7", at + len(directory), 1),
-        *(b"PK\5\6", _ELSEWHERE, _ELSEWHERE, _ELSEWHERE, COMMENT_BYTES),
-    )
-    return [*pieces, directory + end]
+def pack(header: str, arrays: Mapping[str, NDArray[Any]]) -> list[Bytes]:
+    """Return the archive, less its comment, in pieces that share the arrays' memory."""
+    import zipfile
+
+    stream: Any = _Stream()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.comment = bytes(COMMENT_BYTES)
+        archive.writestr(zipfile.ZipInfo(HEADER), header)
+        for key, array in arrays.items():
+            info = zipfile.ZipInfo(f"{key}.npy")
+            fixed = _LOCAL_HEADER.size + _PADDING_FIELD.size + _ZIP64_FIELD
+            padding = -(stream.tell() + fixed + len(info.filename.encode())) % ALIGNMENT
+            info.extra = _PADDING_FIELD.pack(0xD935, padding) + bytes(padding)
+            with archive.open(info, "w", force_zip64=True) as member:
+                _write_array(member, np.asarray(array, order="C"))
+    *pieces, last = stream.pieces.values()
+    return [*pieces, last[:-COMMENT_BYTES]]
 
 
-def unpack(data: memoryview) -> tuple[str, dict[str, NDArray[Any]]]:
-    """Return the header, and arrays that are views of `data`."""
-    content = np.frombuffer(data, np.uint8)  # holds the buffer, and keeps arrays read-only if it is
-    arrays: dict[str, NDArray[Any]] = {}
-    header, at = "", 0
-    while True:
-        signature, size, name_length, fields_length = _MEMBER_START.unpack_from(data, at)
-        if signature != _MEMBER:
-            if signature != _ENTRY:
-                raise ValueError(f"byte {at} starts no member")
-            return header, arrays
-        at += _MEMBER_START.size
-        name = str(data[at : at + name_length], "utf-8")
-        at += name_length
-        if name == HEADER:
-            if size == _ELSEWHERE:
-                size = _MEMBER_FIELDS.unpack_from(data, at)[2]
-            at += fields_length + size
-            header = str(data[at - size : at], "utf-8")
-        elif found := _NPY_HEADER.match(data, at + fields_length):
-            shape = [*map(int, found[2].replace(b",", b"").split())]
-            array = np.ndarray(shape, found[1].decode(), content, found.end())  # checks the size
-            arrays[name.removesuffix(".npy")] = array
-            at = found.end() + array.nbytes
-        else:
-            raise ValueError(f"{name} is no plain array")
+def _write_array(member: Any, array: NDArray[Any]) -> None:
+    if array.dtype.hasobject:
+        raise ValueError("an array of Python objects cannot be saved without pickle")
+    np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
+    member.write(array.reshape(-1).view(np.uint8).data)
 
 
-def _as_npy(values: NDArray[Any]) -> tuple[bytes, NDArray[np.uint8]]:
-    array = np.asarray(values, order="C")
-    if array.dtype.kind not in "biufcmMSU":
-        raise ValueError(f"an array of {array.dtype} cannot be saved without pickle")
-    text = f"{{'descr': '{array.dtype.str}', 'fortran_order': False, 'shape': {array.shape}, }}"
-    text += " " * (-(len(_NPY) + 3 + len(text)) % ALIGNMENT) + "\n"
-    return _NPY + len(text).to_bytes(2, "little") + text.encode(), array.ravel().view(np.uint8)
+def unpack(content: memoryview) -> tuple[bytes, dict[str, NDArray[Any]]]:
+    """Return the header, and arrays that are views of `content`."""
+    import zipfile
+
+    members = {}
+    stream: Any = _Stream(content)
+    with zipfile.ZipFile(stream) as archive:
+        if sum(info.file_size for info in archive.infolist()) > len(content):
+            raise ValueError("its members overlap")
+        for info in archive.infolist():
+            lengths = _LOCAL_HEADER.unpack_from(content, info.header_offset)
+            start = info.header_offset + _LOCAL_HEADER.size + sum(lengths)
+            members[info.filename] = content[start : start + info.file_size]
+    header = bytes(members.pop(HEADER))
+    return header, {key.removesuffix(".npy"): _array(member) for key, member in members.items()}
 
 
-def _crc32(content: Any, crc: int) -> int:
-    if len(content) < 1 << 13:
-        return zlib.crc32(content, crc)
-    return zlib.crc32(_native.shorten_for_crc32(content, crc), 0xFFFFFFFF)
+def _array(member: memoryview) -> NDArray[Any]:
+    stream: Any = _Stream(member)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    if min(shape, default=0) < 0:
+        raise ValueError(f"an array has shape {shape}")
+    # frombuffer checks the length, and refuses arrays of Python objects.
+    return np.frombuffer(member, dtype, math.prod(shape), stream.tell()).reshape(shape)

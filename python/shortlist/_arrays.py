@@ -44,13 +44,10 @@ def as_floats(
     if array.ndim != ndim:
         require_ndim(array, name, ndim)
     given, wanted, flags = array.dtype, _FLOATS[dtype], array.flags
-    if flags.c_contiguous and flags.aligned:
-        if given == wanted:
-            return array
-        if given == _FLOATS[np.float64] and array.size < 2000:
-            return _native.to_float32(array)  # errstate takes a microsecond
+    if given == wanted and flags.c_contiguous and flags.aligned:
+        return array
     if given.kind != "f" or given.itemsize <= wanted.itemsize:
-        return array.astype(dtype, order="C")
+        return array.astype(dtype, order="C")  # errstate takes a microsecond
     with np.errstate(over="ignore"):
         return array.astype(dtype, order="C")
 

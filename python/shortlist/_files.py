@@ -10,19 +10,18 @@ import mmap as mapping
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import IO, Any, NamedTuple, TypeGuard, cast
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _archive, _native
-from shortlist._archive import ALIGNMENT, COMMENT_BYTES
+from shortlist._archive import ALIGNMENT, COMMENT_BYTES, Bytes
 
 File = str | os.PathLike[str] | IO[bytes]
 Arrays = Mapping[str, NDArray[Any]]
 
 FORMAT_VERSION = 2
-_DIGITS = b"%08x"
 _PIECE = 1 << 21
 _CONVERTERS = (  # all three are named, since hnswlib's and annoy's files have no signature
     ". If faiss, hnswlib or annoy wrote it, open it with that library and pass the index to "
@@ -45,24 +44,28 @@ class Stored(NamedTuple):
 def write(file: File, kind: str, settings: Mapping[str, Any], arrays: Arrays) -> None:
     """Save JSON-compatible `settings` and plain `arrays`. A path is replaced atomically."""
     pieces = _pieces(kind, settings, arrays)
-    if _is_path(file):
+    pieces.append(_checksum(pieces))
+
+    def check_unchanged() -> None:
+        if bytes(_checksum(pieces[:-1])) != bytes(pieces[-1]):
+            raise RuntimeError(f"{kind} was changed by another thread while it was being saved")
+
+    if isinstance(file, str | os.PathLike):
         with _replacing(file) as stream:
             _write_through(stream, pieces)
-            if _DIGITS % _native.checksum(pieces[:-1]) != pieces[-1]:
-                raise RuntimeError(f"{kind} was changed by another thread while it was being saved")
+            check_unchanged()
     else:
-        stream = cast("IO[bytes]", file)
-        for piece in pieces:
-            content = memoryview(piece)
+        for content in (piece.data for piece in pieces):
             while content:  # a raw stream may take only a part
-                content = content[stream.write(content) or len(content) :]
+                content = content[file.write(content) or len(content) :]
+        check_unchanged()
 
 
-def dumps(kind: str, settings: Mapping[str, Any], arrays: Arrays) -> NDArray[np.uint8]:
+def dumps(kind: str, settings: Mapping[str, Any], arrays: Arrays) -> Bytes:
     """Return the bytes that `write` would write. `read` takes a memoryview of them."""
-    return np.concatenate(
-        [np.frombuffer(piece, np.uint8) for piece in _pieces(kind, settings, arrays)]
-    )
+    content = np.concatenate([*_pieces(kind, settings, arrays), np.empty(COMMENT_BYTES, np.uint8)])
+    content[-COMMENT_BYTES:] = _checksum([content[:-COMMENT_BYTES]])
+    return content
 
 
 def to_bytes(save: Callable[[IO[bytes]], object]) -> bytes:
@@ -79,9 +82,10 @@ def read(
 
     A `Stored` passes through.
     """
-    stored = file if isinstance(file, Stored) else _parse(file, kinds, mmap)
+    name = name_of(file)
+    stored = file if isinstance(file, Stored) else _parse(_content(file, mmap), name, kinds)
     if kinds is not None and stored.kind not in kinds:
-        raise FileFormatError(f"{name_of(file)} holds {stored.kind}, not {' or '.join(kinds)}")
+        raise FileFormatError(f"{name} holds {stored.kind}, not {' or '.join(kinds)}")
     return stored
 
 
@@ -97,46 +101,41 @@ def unnest(part: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
 
 
 def name_of(file: object) -> str:
-    return repr(os.fspath(file)) if _is_path(file) else "the file"
+    return repr(os.fspath(file)) if isinstance(file, str | os.PathLike) else "the file"
 
 
-def _is_path(file: object) -> TypeGuard[str | os.PathLike[str]]:
-    return isinstance(file, str) or hasattr(file, "__fspath__")
-
-
-def _pieces(kind: str, settings: Mapping[str, Any], arrays: Arrays) -> list[Any]:
+def _pieces(kind: str, settings: Mapping[str, Any], arrays: Arrays) -> list[Bytes]:
     header = {"version": FORMAT_VERSION, "kind": kind, "settings": settings}
-    pieces = _archive.pack(json.dumps(header).encode(), arrays)
-    return [*pieces, _DIGITS % _native.checksum(pieces)]
+    return _archive.pack(json.dumps(header), arrays)
 
 
-def _parse(file: object, kinds: Collection[str] | None, mmap: bool) -> Stored:
-    data, name = _content(file, mmap).toreadonly(), name_of(file)
-    if bytes(data[:2]) != b"PK":
+def _checksum(pieces: list[Bytes]) -> Bytes:
+    return np.frombuffer(b"%08x" % _native.checksum(pieces), np.uint8)
+
+
+def _parse(content: Bytes, name: str, kinds: Collection[str] | None) -> Stored:
+    if bytes(content[:2]) != b"PK":
         advice = _CONVERTERS if kinds is None or any("Index" in kind for kind in kinds) else ""
         raise FileFormatError(f"{name} is not a shortlist file{advice}")
-    if bytes(data[-COMMENT_BYTES:]) != _DIGITS % _native.checksum([data[:-COMMENT_BYTES]]):
+    if bytes(content[-COMMENT_BYTES:]) != bytes(_checksum([content[:-COMMENT_BYTES]])):
         raise FileFormatError(f"{name} is damaged, cut short or not shortlist's: wrong checksum")
     with interpreting(name):
-        text, arrays = _archive.unpack(data)
+        text, arrays = _archive.unpack(content.data.toreadonly())
         header = json.loads(text)
         if not 1 <= header["version"] <= FORMAT_VERSION:
             raise FileFormatError(f"{name} has format {header['version']}: upgrade shortlist")
         return Stored(str(header["kind"]), dict(header["settings"]), arrays)
 
 
-class interpreting:  # a generator would take a microsecond
+@contextmanager
+def interpreting(name: str = "the file") -> Iterator[None]:
     """Report whatever goes wrong in making sense of a file's content as one kind of error."""
-
-    def __init__(self, name: str = "the file") -> None:
-        self._name = name
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, Exception) and not isinstance(error, FileFormatError | MemoryError):
-            raise FileFormatError(f"{self._name} has invalid content: {error!r}") from error
+    try:
+        yield
+    except (FileFormatError, MemoryError):
+        raise
+    except Exception as error:
+        raise FileFormatError(f"{name} has invalid content: {error!r}") from error
 
 
 @contextmanager
@@ -173,37 +172,36 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         raise
 
 
-def _write_through(stream: IO[bytes], pieces: list[Any]) -> None:
+def _write_through(stream: IO[bytes], pieces: list[Bytes]) -> None:
     """Write `pieces`, and have the disk start on each part while the next is being copied."""
     written = started = 0
     for piece in pieces:
         for start in range(0, len(piece), _PIECE):
-            written += stream.write(piece[start : start + _PIECE])
+            written += stream.write(piece[start : start + _PIECE].data)
             if written - started >= _PIECE and hasattr(os, "posix_fadvise"):
                 # Linux begins to write such pages out, and keeps them since they are in use.
                 os.posix_fadvise(stream.fileno(), started, 0, os.POSIX_FADV_DONTNEED)
                 started = written
 
 
-def _content(file: Any, mmap: bool) -> memoryview:
+def _content(file: File | memoryview, mmap: bool) -> Bytes:
     """Return the file's bytes, aligned."""
-    if not _is_path(file):
+    if not isinstance(file, str | os.PathLike):
         if mmap:
             raise ValueError("mmap=True needs a path, not a file object")
-        data = file if isinstance(file, memoryview) else file.read()
+        data = np.frombuffer(file if isinstance(file, memoryview) else file.read(), np.uint8)
         content = _aligned(len(data))
         content[:] = data
         return content
-    with open(file, "rb", buffering=0) as stream:
+    with open(file, "rb") as stream:
         size = os.fstat(stream.fileno()).st_size
         if mmap and size:
-            return memoryview(mapping.mmap(stream.fileno(), 0, access=mapping.ACCESS_READ))
-        content, filled = _aligned(size), 0
-        while filled < size and (count := stream.readinto(content[filled:])):
-            filled += count  # one call reads at most 2 GB
-        return content[:filled]
+            mapped = mapping.mmap(stream.fileno(), 0, access=mapping.ACCESS_READ)
+            return np.frombuffer(mapped, np.uint8)
+        content = _aligned(size)
+        return content[: stream.readinto(content.data)]
 
 
-def _aligned(size: int) -> memoryview:
+def _aligned(size: int) -> Bytes:
     space = np.empty(size + ALIGNMENT, np.uint8)
-    return space.data[-space.ctypes.data % ALIGNMENT :][:size]
+    return space[-space.ctypes.data % ALIGNMENT :][:size]

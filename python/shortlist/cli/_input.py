@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist import _archive
+from shortlist import _archive, _files
 from shortlist._arrays import as_floats, require_finite
 from shortlist._runtime import import_extra, progress_bar
 from shortlist.io import iter_vectors, read_table
@@ -61,10 +62,10 @@ def in_command_terms() -> Iterator[None]:
 
 def is_saved(path: str) -> bool:
     """Say whether shortlist wrote the file. Like a file of vectors, it may end in .npz."""
-    if not os.path.isfile(path):  # reading from a pipe would lose its start
+    if not zipfile.is_zipfile(path):
         return False
-    with open(path, "rb") as stream:
-        return _archive.starts_archive(stream)
+    with reading(path), _files.interpreting(), zipfile.ZipFile(path) as archive:
+        return _archive.HEADER in archive.namelist()
 
 
 class VectorFile:
