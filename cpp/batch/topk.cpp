@@ -13,7 +13,6 @@ constexpr double kNanosecondsPerByte = 0.02;
 constexpr double kNanosecondsPerWinner = 5;
 constexpr double kNanosecondsPerTask = 50e3;
 constexpr size_t kLeastScoresPerWinner = 64;  // below this, merging costs what threads save
-constexpr size_t kLongRow = 512;  // the hardware prefetches past a shorter one by itself
 
 // The winners of the pieces are in order among ties, so a second round keeps the result stable.
 void topk_in_pieces(const Scores& row, bool largest, size_t pieces, std::span<int64_t> best) {
@@ -50,15 +49,11 @@ void topk(const Scores& scores, size_t length, size_t k, bool largest, size_t th
     }
     return;
   }
-  const auto select = SHORTLIST_DISPATCH(topk_row);
   threads = team_size(threads, row_cost * rows);
   std::vector<TopkScratch> scratch(threads);
   const auto select_rows = [&](size_t begin, size_t end, size_t worker) {
-    for (size_t row = begin; row < end; ++row) {
-      const bool looks_ahead = row + 1 < rows && length >= kLongRow;
-      scratch[worker].next_row = looks_ahead ? scores.part((row + 1) * length, 0).data : nullptr;
-      select(scores.part(row * length, length), largest, {best + row * k, k}, scratch[worker]);
-    }
+    SHORTLIST_DISPATCH(topk_rows)(scores.part(begin * length, (end - begin) * length), length, k,
+                                  largest, best + begin * k, scratch[worker]);
   };
   parallel_for(rows, kNanosecondsPerTask / row_cost, threads, std::ref(select_rows));
 }

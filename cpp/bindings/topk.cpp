@@ -28,8 +28,9 @@ std::optional<Scores> readable_scores(const py::array& array) {
 // Returns None where Python has to convert, or refuse, the scores or k.
 std::optional<Array<int64_t>> select_top(py::handle values, py::handle count, bool largest,
                                          Threads threads) {
-  if (!is_plain_array(values) || !PyLong_CheckExact(count.ptr())) return {};
-  const auto array = py::reinterpret_borrow<py::array>(values);
+  if (!py::isinstance<py::array>(values) || !PyLong_CheckExact(count.ptr())) return {};
+  auto array = py::reinterpret_borrow<py::array>(values);
+  if (readable_scores(array) && !is_plain_array(array)) array = array.attr("copy")();
   const auto scores = readable_scores(array);
   int overflow;  // gives -1
   const long long k = PyLong_AsLongLongAndOverflow(count.ptr(), &overflow);

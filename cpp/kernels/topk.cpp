@@ -1,6 +1,6 @@
 // Top-k in three steps, whose cost hardly depends on the order of the scores:
 //
-// 1. One pass takes each lane's maximum over each block of the row.
+// 1. One pass takes the maximum of each short block of the row.
 // 2. A bar that k of those maxima reach is one that k scores reach. Only the blocks that reach it
 //    are read again, and they yield little more than k candidates.
 // 3. The candidates are sorted.
@@ -48,8 +48,20 @@ struct Row {
     }
   }
 
+  // The scores before the first aligned vector. A load that spans two cache lines is slower.
+  size_t unaligned() const { return -reinterpret_cast<uintptr_t>(scores) / sizeof(T) % kLanes; }
+
+  // Each lane's maximum over `count` scores, a multiple of kLanes.
+  [[gnu::always_inline]] Values maxima(size_t first, size_t count) const {
+    Values best = simd::max_skipping_nan(Values(kWorst), values(first));
+    for (size_t i = kLanes; i < count; i += kLanes) {
+      best = simd::max_skipping_nan(best, values(first + i));
+    }
+    return best;
+  }
+
   // Bit i is for the score at `first + i`, where i is below `count`, at most kWordBits.
-  uint64_t reaching(Value bar, size_t first, size_t count) const {
+  [[gnu::always_inline]] uint64_t reaching(Values bar, size_t first, size_t count) const {
     uint64_t bits = 0;
     size_t done = 0;
     for (; done + kLanes <= count; done += kLanes) {
@@ -89,13 +101,13 @@ Key bar_reached_by(size_t k, const Key* keys, size_t count) {
       const auto among_best = Sort::count_higher(mine, keys, count) < static_cast<Key>(k);
       lowest = xsimd::select(among_best, xsimd::min(lowest, mine), lowest);
     }
-    return xsimd::reduce_min(lowest);
+    return ~simd::highest_lane(~lowest).first();
   }
   for (size_t at = 0; at < count; at += Keys::size) {
     lowest = xsimd::min(lowest, simd::load(keys + at));
     highest = xsimd::max(highest, simd::load(keys + at));
   }
-  Key low = xsimd::reduce_min(lowest), high = xsimd::reduce_max(highest);
+  Key low = ~simd::highest_lane(~lowest).first(), high = simd::highest_lane(highest).first();
   while (low < high) {
     const Key middle = std::midpoint(low, high);
     size_t above = 0;
@@ -113,7 +125,7 @@ size_t fold_count(size_t k, size_t lanes) { return (3 * k + lanes - 1) / lanes; 
 
 // Folds the row into about 3k maxima, each of different scores, and finds a bar that k reach.
 template <class T, class Key>
-Key find_bar(const Row<T> row, size_t k, Key* folded) {
+[[gnu::always_inline]] inline Key find_bar(const Row<T> row, size_t k, Key* folded) {
   constexpr size_t kLanes = Row<T>::kLanes;
   const size_t width = fold_count(k, kLanes) * kLanes;
   for (size_t fold = 0; fold < width; fold += kLanes) {
@@ -138,55 +150,147 @@ size_t best_of_few(const Row<T> row) {
   return best;
 }
 
-// One winner of a row that stays in the L1 cache, and holds at least one vector.
+// One winner of a row that holds at least a vector. Each lane notes the word in which its maximum
+// last rose, so that only one word is read again. Returns false if no score there beats NaN.
 template <class T>
-size_t best_of_some(const Row<T> row) {
+[[gnu::always_inline]] inline bool best_of_many(const Row<T> row, int64_t& winner) {
+  using Key = typename Row<T>::Key;
+  using Keys = typename Row<T>::Keys;
   constexpr size_t kLanes = Row<T>::kLanes;
-  const size_t last = row.size - kLanes;
-  typename Row<T>::Values best[4];
-  for (auto& each : best) each = Row<T>::kWorst;
-  for (size_t at = 0; at < row.size; at += 4 * kLanes) {
-    for (size_t i = 0; i < 4; ++i) {
-      best[i] = simd::max_skipping_nan(best[i], row.values(std::min(at + i * kLanes, last)));
-    }
-  }
-  const auto highest =
-      xsimd::reduce_max(xsimd::max(xsimd::max(best[0], best[1]), xsimd::max(best[2], best[3])));
-  // All of it is read again, backwards: stopping at the winner would be a mispredicted branch.
+  uint64_t found;
   size_t first = 0;
-  uint64_t found = 1;
-  for (size_t end = row.size, count; end > 0; end -= count) {
-    count = (end - 1) % kWordBits + 1;
-    const uint64_t bits = count == kWordBits ? row.reaching(highest, end - count, kWordBits)
-                                             : row.reaching(highest, end - count, count);
-    first = bits ? end - count : first;
-    found = bits ? bits : found;
+  if (row.size < kWordBits) {
+    const auto best = simd::max_skipping_nan(row.maxima(0, row.size - kLanes),
+                                             row.values(row.size - kLanes));
+    found = row.reaching(simd::highest_lane(best), 0, row.size);
+  } else {
+    auto best = row.maxima(0, kWordBits);
+    Keys where(0);
+    for (size_t next = kWordBits; next < row.size; next += kWordBits) {
+      const size_t at = std::min(next, row.size - kWordBits);
+      const auto maxima = row.maxima(at, kWordBits);
+      where = xsimd::select(xsimd::batch_bool_cast<Key>(maxima > best), Keys(at), where);
+      best = simd::max_skipping_nan(best, maxima);
+    }
+    alignas(Keys) Key words[kLanes];
+    where.store_aligned(words);
+    const auto highest = simd::highest_lane(best);
+    uint64_t lanes = (best == highest).mask();
+    first = words[std::countr_zero(lanes)];
+    while (lanes &= lanes - 1) first = std::min<size_t>(first, words[std::countr_zero(lanes)]);
+    found = row.reaching(highest, first, kWordBits);
   }
-  return first + std::countr_zero(found);
+  winner = first + std::countr_zero(found);
+  return found != 0;
 }
 
 template <class T>
 class Selection {
   using Key = typename Row<T>::Key;
   using Value = typename Row<T>::Value;
+  using Values = typename Row<T>::Values;
   using Sort = KeySort<Key>;
   static constexpr size_t kLanes = Sort::kLanes;
 
  public:
-  static void run(const Scores& scores, bool largest, std::span<int64_t> best,
+  static void run(const Scores& rows, size_t length, size_t k, bool largest, int64_t* best,
                   TopkScratch& scratch) {
-    const auto row = Row<T>::from(scores, largest);
-    if (best.size() == 1 && row.size <= 1024) {
-      best[0] = row.size < 32 ? best_of_few(row) : best_of_some(row);
-      return;
+    Row<T> row = Row<T>::from(rows.part(0, length), largest);
+    const T* const end = row.scores + rows.size;
+    for (Selection selection(k, scratch); row.scores < end; row.scores += length, best += k) {
+      if (k == 1 && length < 32) {
+        *best = best_of_few(row);
+      } else if (k > 1 || !best_of_many(row, *best)) {
+        selection.select(row.scores, length, row.flip, {best, k});
+      }
     }
-    Selection selection(row, best.size(), scratch);
-    if (!selection.collect_best()) selection.collect_all();
-    Sort::sort(selection.found_, selection.spare_, selection.count_, selection.bar_, best);
   }
 
  private:
-  Selection(Row<T> row, size_t k, TopkScratch& scratch) : row_(row), k_(k), scratch_(scratch) {}
+  struct Marks {
+    uint64_t* words;
+    size_t size, count;  // of the words, and of their set bits
+  };
+
+  Selection(size_t k, TopkScratch& scratch)
+      : k_(k), folded_size_(fold_count(k, kLanes) * kLanes), scratch_(scratch) {}
+
+  [[gnu::noinline]] void select(const T* scores, size_t size, Key flip, std::span<int64_t> best) {
+    const Row<T> row{scores, size, flip};  // in registers: a Row would be passed in memory
+    // Longer blocks leave fewer maxima to search, and more scores to read again.
+    const int shift = std::max<int>(std::countr_zero(kLanes),
+                                    (std::bit_width(row.size) - std::bit_width(k_)) / 2);
+    const size_t blocks = ((size - std::min(size, row.unaligned())) >> shift) / kLanes * kLanes;
+    Key* const folded = scratch_.maxima.room_for<Key>(folded_size_ + blocks);
+    if (blocks >= 2 * folded_size_ + kLanes) {
+      const Row<Value> maxima = block_maxima(row, blocks, shift, folded + folded_size_);
+      if (raise_bar(maxima, folded)) return select_in_blocks(row, maxima, shift, folded, best);
+    } else if (row.size >= folded_size_ + kLanes && raise_bar(row, folded)) {
+      return sort_marked(row, mark(row), best);
+    }
+    collect_all(row);
+    Sort::sort(found_, spare_, row.size, Sort::kLowest, best);
+  }
+
+  // Returns false where the bar rules out too little.
+  template <class Source>
+  [[gnu::always_inline]] bool raise_bar(const Row<Source> row, Key* folded) {
+    bar_ = find_bar(row, k_, folded);
+    // A lane of NaN has the maximum -inf, which its scores do not reach.
+    return !Row<T>::kReal || Row<T>::to_value(bar_) > Row<T>::kWorst;
+  }
+
+  static Row<Value> block_maxima(const Row<T> row, size_t blocks, int shift, void* memory) {
+    Value* const maxima = static_cast<Value*>(memory);
+    const size_t head = row.unaligned();
+    const auto fill = [&](size_t size) __attribute__((always_inline)) {
+      const auto of_block = [&](size_t block) __attribute__((always_inline)) { return row.maxima(head + block * size, size); };
+      for (size_t block = 0; block < blocks; block += kLanes) {
+        simd::max_each<Value>(of_block, block).store_aligned(maxima + block);
+      }
+    };
+    const size_t size = size_t{1} << shift;
+    size == kLanes ? fill(kLanes) : fill(size);
+    return {maxima, blocks, 0};
+  }
+
+  // Copies the blocks that reach the bar into a shorter row, with the scores outside all blocks.
+  void select_in_blocks(const Row<T> row, const Row<Value> maxima, int shift, Key* folded,
+                        std::span<int64_t> best) {
+    const Marks reached = mark(maxima);
+    const size_t size = size_t{1} << shift, head = row.unaligned();
+    const size_t rest = row.size - head - (maxima.size << shift);
+    // First comes the number of each block of the shorter row, where the head's is -1.
+    const size_t room = (reached.count / kLanes + 4) * kLanes + Sort::kPadding;
+    Key* const memory = scratch_.blocks.room_for<Key>(room + (reached.count << shift) + rest);
+    Key* const numbers = memory + 1;
+    numbers[-1] = -1;
+    list(reached, numbers);
+    std::iota(numbers + reached.count, numbers + reached.count + kLanes, maxima.size);
+    T *const kept = reinterpret_cast<T*>(memory + room) - head, *next = kept + head;
+    std::memcpy(kept, row.scores, kLanes * sizeof(T));
+    for (const Key number : std::span(numbers, reached.count)) {
+      const T* const block = row.scores + head + (static_cast<size_t>(number) << shift);
+      for (size_t i = 0; i < size; i += kLanes, next += kLanes) {
+        std::memcpy(next, block + i, kLanes * sizeof(T));
+      }
+    }
+    next = std::copy_n(row.scores + row.size - rest, rest, next);
+
+    const Row<T> shorter{kept, static_cast<size_t>(next - kept), row.flip};
+    Marks marks = mark(shorter);
+    // In sorted scores the best blocks are full of candidates, which a second bar thins out.
+    if (const Key first_bar = bar_; marks.count > 2 * folded_size_ + kWordBits) {
+      raise_bar(shorter, folded);
+      bar_ = std::max(bar_, first_bar);
+      marks = mark(shorter);
+    }
+    sort_marked(shorter, marks, best);
+    for (int64_t& at : best) {
+      const int64_t block = (at - static_cast<int64_t>(head)) >> shift;
+      at += (numbers[block] - block) << shift;
+    }
+  }
 
   void make_room(size_t count) {
     const size_t room = (count / Sort::kPadding + 2) * Sort::kPadding;
@@ -195,11 +299,8 @@ class Selection {
     spare_ = found_.from(2 * room);
   }
 
-  void collect_all() {
-    const Row<T> row = row_;
+  void collect_all(const Row<T> row) {
     make_room(row.size);
-    count_ = row.size;
-    bar_ = Sort::kLowest;
     size_t at = 0;
     for (; at + kLanes <= row.size; at += kLanes) {
       Row<T>::to_keys(row.values(at)).store_aligned(found_.keys + at);
@@ -208,132 +309,78 @@ class Selection {
       (simd::load(simd::kCounting<Key>.data()) + static_cast<Key>(i))
           .store_aligned(found_.positions + i);
     }
-    fetch_keys(at);
+    fetch_keys(row, at, row.size);
   }
 
-  // Collects the scores that reach a bar. Returns false where no bar would rule out enough.
-  bool collect_best() {
-    const Row<T> row = row_;
-    const size_t folded_size = fold_count(k_, kLanes) * kLanes;
-    if (row.size < folded_size + kLanes) return false;
-
-    // Longer blocks leave fewer maxima to search, and more scores to read again. With few scores
-    // for each winner, most blocks would be read again, and none are formed.
-    const int balance = (std::bit_width(row.size * kLanes) - std::bit_width(k_)) / 2;
-    const size_t block_size = std::max(kWordBits, size_t{1} << balance);
-    const size_t blocks = row.size >= 96 * k_ + 256 ? row.size >> std::countr_zero(block_size) : 0;
-    Key* const folded = scratch_.maxima.room_for<Key>(folded_size + blocks * kLanes);
-    const Row<Value> maxima = block_maxima(blocks, block_size, folded + folded_size);
-    bar_ = blocks ? find_bar(maxima, k_, folded) : find_bar(row, k_, folded);
-    // A lane of NaN has the maximum -inf, which its scores do not reach.
-    if (Row<T>::kReal && !(Row<T>::to_value(bar_) > Row<T>::kWorst)) return false;
-
-    mark_and_list(maxima, block_size);
-    fetch_keys(0);
-    return true;
-  }
-
-  Row<Value> block_maxima(size_t blocks, size_t block_size, void* memory) const {
-    const Row<T> row = row_;
-    Value* const maxima = static_cast<Value*>(memory);
-    for (size_t block = 0, at = 0; block < blocks; ++block) {
-      typename Row<T>::Values best(Row<T>::kWorst), other = best;  // two chains of latency
-      for (const size_t end = at + block_size; at < end; at += kWordBits) {
-        for (size_t i = 0; i < kWordBits; i += 2 * kLanes) {
-          best = simd::max_skipping_nan(best, row.values(at + i));
-          other = simd::max_skipping_nan(other, row.values(at + i + kLanes));
-        }
-      }
-      xsimd::max(best, other).store_aligned(maxima + block * kLanes);
-    }
-    return {maxima, blocks * kLanes, 0};
-  }
-
-  // Marks the candidates in words of bits, then lists their positions. Doing both in one loop is
-  // slower: its loads wait for stores whose addresses depend on earlier loads.
-  void mark_and_list(const Row<Value> maxima, size_t block_size) {
-    struct Marks {
-      uint64_t bits;
-      size_t first;
-    };
-    const Row<T> row = row_;
-    Marks* const marks = scratch_.marks.room_for<Marks>(row.size / kWordBits + 1);
-    size_t words = 0, count = 0;
-    Value bar = Row<T>::to_value(bar_);
-    const auto mark = [&](size_t first, size_t length) {
-      marks[words] = {row.reaching(bar, first, length), first};
-      count += std::popcount(marks[words++].bits);
-      // From here on, a score that only ties with the bar loses.
-      if (count >= k_ && bar_ < Sort::kHighest) [[unlikely]] {
-        bar = Row<T>::to_value(bar_ + 1);
-      }
-    };
-    const size_t blocks = maxima.size / kLanes;
-    for (size_t group = 0; group < blocks; group += kWordBits) {
-      uint64_t reached = 0;
-      for (size_t i = std::min(kWordBits, blocks - group); i-- > 0;) {
-        reached = 2 * reached + xsimd::any(simd::load(maxima.scores + (group + i) * kLanes) >= bar);
-      }
-      for (; reached; reached &= reached - 1) {
-        const size_t begin = (group + std::countr_zero(reached)) * block_size;
-        for (size_t at = begin; at < begin + block_size; at += kWordBits) mark(at, kWordBits);
+  // Sets a bit for each score that reaches the bar. Listing them in the same loop is slower: its
+  // loads would wait for stores whose addresses depend on earlier loads.
+  template <class Source>
+  [[gnu::always_inline]] Marks mark(const Row<Source> row) {
+    uint64_t* const words = scratch_.marks.room_for<uint64_t>(row.size / kWordBits + 1);
+    Values bar = Row<T>::to_value(bar_);
+    // Once k are marked, a score that only ties with the bar loses.
+    const Values higher = Row<T>::to_value(bar_ + (bar_ < Sort::kHighest));
+    size_t size = 0, count = 0, at = 0;
+    for (; at + kWordBits <= row.size; at += kWordBits) {
+      count += std::popcount(words[size++] = row.reaching(bar, at, kWordBits));
+      if (count >= k_) [[unlikely]] {
+        bar = higher;
+        asm("");  // keeps it a branch, so that the next word need not wait for this count
       }
     }
-    size_t at = blocks * block_size;
-    for (; at + kWordBits <= row.size; at += kWordBits) mark(at, kWordBits);
-    if (at < row.size) mark(at, row.size - at);
+    if (at < row.size) count += std::popcount(words[size++] = row.reaching(bar, at, row.size - at));
+    return {words, size, count};
+  }
 
-    make_room(count);
-    count_ = count;
-    Key* positions = found_.positions;
-    // Memory would be idle from here on, so each word asks for as many scores of the next row.
-    const T* const next_row = static_cast<const T*>(scratch_.next_row);
-    const size_t wanted = next_row ? row.size / kWordBits * kWordBits : 0;
-    size_t asked = 0;
-    for (const auto [bits, first] : std::span(marks, words)) {
-      if (asked < wanted) {
-        for (size_t i = 0; i < kWordBits; i += 64 / sizeof(T)) {
-          __builtin_prefetch(next_row + asked + i, 0, 2);
-        }
-        asked += kWordBits;
-      }
-      simd::store_set_bits(positions, bits, static_cast<Key>(first));
+  [[gnu::always_inline]] static void list(const Marks marks, Key* positions) {
+    for (size_t word = 0; word < marks.size; ++word) {
+      const uint64_t bits = marks.words[word];
+      simd::store_set_bits(positions, bits, static_cast<Key>(word * kWordBits));
       positions += std::popcount(bits);
     }
   }
 
-  // Fills in the keys of the entries from `first` on.
-  void fetch_keys(size_t first) {
-    const Row<T> row = row_;
+  [[gnu::always_inline]] void sort_marked(const Row<T> row, const Marks marks, std::span<int64_t> best) {
+    make_room(marks.count);
+    list(marks, found_.positions);
+    fetch_keys(row, 0, marks.count);
+    Sort::sort(found_, spare_, marks.count, bar_, best);
+  }
+
+  // Fills in the keys of the entries from `first` up to `count`.
+  [[gnu::always_inline]] void fetch_keys(const Row<T> row, size_t first, size_t count) {
     const auto [keys, positions] = found_;
-    const size_t count = count_;
     for (size_t i = first; i < count; ++i) keys[i] = row.value_bits(positions[i]);
     for (size_t i = first; Row<T>::kReal && i < count; i += kLanes) {
       Row<T>::to_keys(xsimd::bitwise_cast<Value>(simd::load(keys + i))).store_aligned(keys + i);
     }
   }
 
-  const Row<T> row_;
-  const size_t k_;
+  const size_t k_, folded_size_;
   TopkScratch& scratch_;
   typename Sort::Entries found_, spare_;
-  size_t count_;
   Key bar_;
 };
 
 }  // namespace
 
 template <simd::Level>
-void topk_row(const Scores& row, bool largest, std::span<int64_t> best, TopkScratch& scratch) {
-  if (best.empty()) return;
-  const bool real = row.kind == Scores::Kind::real;
-  const auto select = row.width == 8   ? (real ? Selection<double>::run : Selection<int64_t>::run)
-                      : row.width == 4 ? (real ? Selection<float>::run : Selection<int32_t>::run)
-                      : row.width == 2 ? Selection<int16_t>::run
-                                       : Selection<int8_t>::run;
-  select(row, largest, best, scratch);
+void topk_rows(const Scores& rows, size_t length, size_t k, bool largest, int64_t* best,
+               TopkScratch& scratch) {
+  const bool real = rows.kind == Scores::Kind::real;
+  const auto select = rows.width == 8   ? (real ? Selection<double>::run : Selection<int64_t>::run)
+                      : rows.width == 4 ? (real ? Selection<float>::run : Selection<int32_t>::run)
+                      : rows.width == 2 ? Selection<int16_t>::run
+                                        : Selection<int8_t>::run;
+  select(rows, length, k, largest, best, scratch);
 }
 
+template <simd::Level kLevel>
+void topk_row(const Scores& row, bool largest, std::span<int64_t> best, TopkScratch& scratch) {
+  if (!best.empty()) topk_rows<kLevel>(row, row.size, best.size(), largest, best.data(), scratch);
+}
+
+SHORTLIST_INSTANTIATE(topk_rows);
 SHORTLIST_INSTANTIATE(topk_row);
 
 }  // namespace shortlist

@@ -34,12 +34,16 @@ struct Scores {
 inline constexpr size_t kLongestNarrowRow = INT32_MAX - 64;
 
 struct TopkScratch {
-  Scratch maxima, marks, candidates;
-  const void* next_row = nullptr;  // if set, it is prefetched while this row's winners are found
+  Scratch maxima, marks, blocks, candidates;
 };
 
-// Fills `best`, which is no longer than `row`, with the positions of the largest or smallest
-// scores, best first. Ties go to the lower position, and NaN ranks last either way.
+// For each row of `length`, writes to `best` the positions of its `k` largest or smallest scores,
+// best first. Ties go to the lower position, and NaN ranks last either way. 0 < k <= length.
+template <simd::Level>
+void topk_rows(const Scores& rows, size_t length, size_t k, bool largest, int64_t* best,
+               TopkScratch& scratch);
+
+// The same for one row and a k, which may be 0, of the size of `best`.
 //
 //   SHORTLIST_DISPATCH(topk_row)(Scores::of(scores, n), true, {best, k}, scratch);
 template <simd::Level>

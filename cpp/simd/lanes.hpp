@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <type_traits>
+#include <utility>
 
 #include "simd/compress.hpp"
 
@@ -42,6 +43,47 @@ Vector<T> max_skipping_nan(Vector<T> best, Vector<T> values) {
     return xsimd::select(values > best, values, best);
 #endif
   }
+}
+
+// Picks from the lanes of `one`, and then of `other`. xsimd::shuffle takes some picks for a zip.
+template <class T, size_t... kPicks>
+[[gnu::always_inline]] inline Vector<T> shuffle(Vector<T> one, Vector<T> other) {
+  typedef T Lanes __attribute__((vector_size(sizeof(one))));
+  const auto first = std::bit_cast<Lanes>(one), second = std::bit_cast<Lanes>(other);
+#if defined(__clang__)
+  return std::bit_cast<Vector<T>>(__builtin_shufflevector(first, second, kPicks...));
+#else
+  typedef xsimd::as_integer_t<T> Picks __attribute__((vector_size(sizeof(one))));
+  return std::bit_cast<Vector<T>>(__builtin_shuffle(first, second, Picks{kPicks...}));
+#endif
+}
+
+// The maxima of lanes that are kStep apart: of `one`, or where the lane has that bit, of `other`.
+template <size_t kStep, class T, size_t... i>
+[[gnu::always_inline]] inline Vector<T> fold_maxima(Vector<T> one, Vector<T> other,
+                                                    std::index_sequence<i...>) {
+  constexpr size_t kSize = Vector<T>::size;
+  return xsimd::max(shuffle<T, (i & kStep ? kSize + i - kStep : i)...>(one, other),
+                    shuffle<T, (i & kStep ? kSize + i : i + kStep)...>(one, other));
+}
+
+// Lane i of the result is the highest lane of vector(first + i), which holds no NaN.
+template <class T, size_t kCount = Vector<T>::size, class Source>
+[[gnu::always_inline]] inline Vector<T> max_each(const Source& vector, size_t first = 0) {
+  if constexpr (kCount == 1) {
+    return vector(first);
+  } else {
+    constexpr size_t kHalf = kCount / 2;
+    return fold_maxima<kHalf, T>(max_each<T, kHalf>(vector, first),
+                                 max_each<T, kHalf>(vector, first + kHalf),
+                                 std::make_index_sequence<Vector<T>::size>());
+  }
+}
+
+// The highest lane, in every lane. It has half the latency of xsimd::reduce_max.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> highest_lane(Vector<T> values) {
+  return max_each<T>([values](size_t) { return values; });
 }
 
 // store_compressed for 64-bit lanes.

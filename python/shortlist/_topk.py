@@ -52,7 +52,7 @@ def topk(
 
 
 def _for_kernel(array: NDArray[Any]) -> NDArray[Any]:
-    """Convert scores to a type and layout that the kernel reads, keeping their order."""
+    """Convert scores to a type that the kernel reads, keeping their order."""
     if not array.ndim:
         raise ValueError("scores must be an array, not a single number")
     if array.itemsize > 8:
@@ -62,4 +62,4 @@ def _for_kernel(array: NDArray[Any]) -> NDArray[Any]:
         dtype = np.dtype(np.float64)
     elif dtype == np.float16:
         dtype = np.dtype(np.float32)
-    return array.astype(dtype, order="C", copy=not array.flags.aligned)
+    return array.astype(dtype, order="C", copy=False)
