@@ -160,8 +160,8 @@ template <class T>
   uint64_t found;
   size_t first = 0;
   if (row.size < kWordBits) {
-    const auto best = simd::max_skipping_nan(row.maxima(0, row.size - kLanes),
-                                             row.values(row.size - kLanes));
+    const auto best =
+        simd::max_skipping_nan(row.maxima(0, row.size - kLanes), row.values(row.size - kLanes));
     found = row.reaching(simd::highest_lane(best), 0, row.size);
   } else {
     auto best = row.maxima(0, kWordBits);
@@ -244,7 +244,9 @@ class Selection {
     Value* const maxima = static_cast<Value*>(memory);
     const size_t head = row.unaligned();
     const auto fill = [&](size_t size) __attribute__((always_inline)) {
-      const auto of_block = [&](size_t block) __attribute__((always_inline)) { return row.maxima(head + block * size, size); };
+      const auto of_block = [&](size_t block) __attribute__((always_inline)) {
+        return row.maxima(head + block * size, size);
+      };
       for (size_t block = 0; block < blocks; block += kLanes) {
         simd::max_each<Value>(of_block, block).store_aligned(maxima + block);
       }
@@ -340,7 +342,8 @@ class Selection {
     }
   }
 
-  [[gnu::always_inline]] void sort_marked(const Row<T> row, const Marks marks, std::span<int64_t> best) {
+  [[gnu::always_inline]] void sort_marked(const Row<T> row, const Marks marks,
+                                          std::span<int64_t> best) {
     make_room(marks.count);
     list(marks, found_.positions);
     fetch_keys(row, 0, marks.count);

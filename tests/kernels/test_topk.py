@@ -73,6 +73,15 @@ def test_long_rows(simd_level, dtype):
             assert np.array_equal(sl.topk(scores, k, largest), order[:, :k]), (k, largest)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i2"])
+def test_a_winner_is_found_at_any_place_and_alignment(simd_level, dtype):
+    places = [*range(70), *range(1431, 1701, 3)]
+    scores = np.random.default_rng(0).integers(100, size=(len(places), 1701)).astype(dtype)
+    scores[range(len(places)), places] = 127
+    for k in (1, 3):
+        check(scores, k)
+
+
 def test_ties_keep_their_order_and_nan_ranks_last():
     assert sl.topk(np.ones(1000), 4).tolist() == [0, 1, 2, 3]
     scores = [np.nan, -np.inf, 0.0, -0.0, np.inf, -np.nan]
