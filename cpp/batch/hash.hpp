@@ -5,7 +5,8 @@
 
 namespace shortlist {
 
-bool hyperplane_hash(Hyperplanes planes, const float* rows, size_t count, size_t threads,
-                     uint8_t* codes);
+// `by_column` is for rows in Fortran's order, as a table's often are.
+bool hyperplane_hash(Hyperplanes planes, const float* rows, size_t count, bool by_column,
+                     size_t threads, uint8_t* codes);
 
 }  // namespace shortlist

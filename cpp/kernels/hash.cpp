@@ -269,6 +269,25 @@ void pack_planes(Hyperplanes& planes, Scratch& memory) {
 }
 
 template <simd::Level>
+void rows_from_columns(const float* columns, size_t stride, size_t count, size_t dim, float* rows) {
+  for (size_t next = 0; next < dim; next += kLanes) {
+    const size_t at = std::min(next, dim - std::min(dim, kLanes));
+    for (size_t first = 0; first < count; first += kLanes) {
+      Floats square[kLanes];
+      for (size_t i = 0; i < kLanes; ++i) {
+        const float* const column = columns + std::min(at + i, dim - 1) * stride + first;
+        prefetch(column, 2 * kLanes * stride);
+        square[i] = load_up_to(column, count - first);
+      }
+      simd::transpose(square);
+      for (size_t i = 0; i < std::min(kLanes, count - first); ++i) {
+        square[i].store_unaligned(rows + (first + i) * dim + at);
+      }
+    }
+  }
+}
+
+template <simd::Level>
 bool hash_rows(const Hyperplanes& planes, const float* rows, size_t count, uint8_t* codes) {
   const size_t dim = planes.dim, step = planes.panels ? kTileRows : kUnpackedRows;
   const auto hash_tile = planes.panels ? hash_packed<kPanelVectors>
@@ -298,6 +317,7 @@ bool hash_rows(const Hyperplanes& planes, const float* rows, size_t count, uint8
 }
 
 SHORTLIST_INSTANTIATE(pack_planes);
+SHORTLIST_INSTANTIATE(rows_from_columns);
 SHORTLIST_INSTANTIATE(hash_rows);
 
 }  // namespace shortlist

@@ -26,6 +26,11 @@ inline constexpr size_t kHashBlockRows = 96;
 template <simd::Level>
 void pack_planes(Hyperplanes& planes, Scratch& memory);
 
+// Copies `count` rows from an array whose columns are `stride` apart.
+// Writes up to a vector past them.
+template <simd::Level>
+void rows_from_columns(const float* columns, size_t stride, size_t count, size_t dim, float* rows);
+
 // Writes code_bytes() for each row, the first plane in the highest bit. A bit is set where
 // normal . row + bias > 0 in float64, so it depends on neither the level nor the batch.
 // Returns false, and codes that mean nothing, if a row or a normal is not finite or a bias is NaN.

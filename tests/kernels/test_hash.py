@@ -103,6 +103,17 @@ def test_any_layout_gives_the_result_of_a_plain_copy():
         assert np.array_equal(sl.hyperplane_hash(view, planes[::-1], bias), expected)
 
 
+@pytest.mark.parametrize("dim", [2, 16, 37])
+def test_rows_stored_by_column(simd_level, dim):
+    for rows in (2, 16, 95, 213):
+        vectors, planes, bias = gaussian(rows, dim, 20)
+        codes = sl.hyperplane_hash(np.asfortranarray(vectors), planes, bias)
+        assert np.array_equal(codes, oracle(vectors, planes, bias))
+    vectors[200, 1] = np.nan
+    with pytest.raises(ValueError, match="row 200"):
+        sl.hyperplane_hash(np.asfortranarray(vectors), planes, bias)
+
+
 @pytest.mark.parametrize("rows", [3, 40])
 @pytest.mark.parametrize(
     ("name", "value"),
