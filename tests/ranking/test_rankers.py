@@ -269,11 +269,19 @@ def test_no_tree_parameter_is_ignored(train, settings, message):
         trees(**settings).fit(*train)
 
 
-@pytest.mark.parametrize("field", [b"split_feature=", b"left_child="])
-def test_indices_in_a_saved_tree_are_checked(train, tmp_path, field):
+def test_a_change_to_the_booster_reaches_the_scores(train):
+    ranker = trees().fit(*train)
+    before = ranker.predict(train[0])
+    ranker.booster_.set_leaf_output(0, 0, 100)
+    assert ranker.predict(train[0]).max() > before.max() + 50
+
+
+@pytest.mark.parametrize("added", [b"9", b"1 "])
+@pytest.mark.parametrize("field", [b"split_feature=", b"left_child=", b"num_leaves="])
+def test_indices_in_a_saved_tree_are_checked(train, tmp_path, field, added):
     trees().fit(*train).save(tmp_path / "ranker")
     kind, settings, arrays = _files.read(tmp_path / "ranker", ["LambdaMART"])
-    text = arrays["trees"].tobytes().replace(field, field + b"9", 1)
+    text = arrays["trees"].tobytes().replace(field, field + added, 1)
     _files.write(tmp_path / "ranker", kind, settings, arrays | {"trees": np.frombuffer(text, "u1")})
     with pytest.raises(sl.FileFormatError):
         load(tmp_path / "ranker")

@@ -1,6 +1,5 @@
 """LightGBM's trees in the form of the native scorer, which gives the same scores much sooner."""
 
-import re
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -9,10 +8,11 @@ from numpy.typing import NDArray
 
 from shortlist import _native
 from shortlist._arrays import as_floats
+from shortlist.ranking._tree_text import CATEGORICAL, TreeText
 
 _MOST_LEAVES = 64  # the scorer's time grows with a tree's size, and LightGBM's with its depth
-# The bits of a split's decision type.
-_CATEGORICAL, _MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+# The other bits of a split's decision type.
+_MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 2, 4, 8
 
 _forests: WeakKeyDictionary[Any, _native.Forest | None] = WeakKeyDictionary()
 
@@ -29,16 +29,18 @@ def quick_scores(booster: Any, features: Any, threads: int | None) -> NDArray[np
     return score(as_floats(features, "X", ndim=2, dtype=features.dtype.type), threads)
 
 
-def _parse(text: str) -> _native.Forest | None:
-    def numbers(name: str, dtype: type = np.int64) -> NDArray[Any]:
-        """Return a field of all the trees, end to end."""
-        return np.array(" ".join(re.findall(f"\n{name}=(.*)", text)).split(), dtype)
+def forget(booster: Any) -> None:
+    """Read the trees anew at the next `quick_scores`."""
+    _forests.pop(booster, None)
 
+
+def _parse(text: str) -> _native.Forest | None:
+    numbers = TreeText(text).numbers
     sizes, kinds = numbers("num_leaves") - 1, numbers("decision_type")
-    is_special = (kinds & (_CATEGORICAL | _ZERO_IS_MISSING)).any() or numbers("is_linear").any()
+    is_special = (kinds & (CATEGORICAL | _ZERO_IS_MISSING)).any() or numbers("is_linear").any()
     if is_special or sizes.max(initial=0) >= _MOST_LEAVES:
         return None
-    thresholds = numbers("threshold", np.float64)
+    thresholds = numbers("threshold", dtype=np.float64)
     # A split that met no NaN in training reads one as 0.
     nan_goes_left = np.where(kinds & _NAN_IS_MISSING, kinds & _MISSING_GOES_LEFT, thresholds >= 0)
     columns, own = np.unique(
@@ -46,5 +48,5 @@ def _parse(text: str) -> _native.Forest | None:
     )
     children = np.column_stack([numbers("left_child"), numbers("right_child")])
     children = np.where(children < 0, sizes.repeat(sizes)[:, None] + ~children, children)
-    leaves = numbers("leaf_value", np.float64)
+    leaves = numbers("leaf_value", dtype=np.float64)
     return _native.Forest(columns, sizes, own, thresholds, children, leaves)

@@ -13,7 +13,7 @@ from shortlist import _files
 from shortlist._arrays import as_count, require_choice
 from shortlist._runtime import available_cpus, import_extra, progress_bar
 from shortlist.metrics._evaluation import Evaluator
-from shortlist.ranking._forest import quick_scores
+from shortlist.ranking._forest import forget, quick_scores
 from shortlist.ranking._objective import Floats, Objective, as_positive
 from shortlist.ranking._ranker import Ranker, Supervision, validation
 from shortlist.ranking._tree_text import checked_trees
@@ -167,15 +167,30 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         return self._adopt(draft)
 
     @property
+    def booster_(self) -> Any:
+        forget(self._booster)  # the caller may be about to change its trees
+        return self._booster
+
+    @booster_.setter
+    def booster_(self, booster: Any) -> None:
+        self.__dict__["booster_"] = booster
+
+    @property
+    def _booster(self) -> Any:
+        if "booster_" not in vars(self):
+            raise AttributeError("this LambdaMART has no booster_ yet: call fit first")
+        return vars(self)["booster_"]
+
+    @property
     def n_estimators_(self) -> int:
         validation.check_is_fitted(self)
-        return self.booster_.num_trees()
+        return self._booster.num_trees()
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         validation.check_is_fitted(self)
         require_choice(self.importance_type, "importance_type", ("gain", "split"))
-        totals = self.booster_.feature_importance(self.importance_type)
+        totals = self._booster.feature_importance(self.importance_type)
         return totals / (totals.sum() or 1)
 
     def __sklearn_tags__(self) -> Any:
@@ -296,14 +311,14 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         )
 
     def _predict(self, features: Any) -> NDArray[np.float64]:
-        if (scores := quick_scores(self.booster_, features, self.threads)) is not None:
+        if (scores := quick_scores(self._booster, features, self.threads)) is not None:
             return scores
-        is_brief = features.shape[0] * self.booster_.num_trees() < _STEPS_WORTH_THREADS
+        is_brief = features.shape[0] * self._booster.num_trees() < _STEPS_WORTH_THREADS
         threads = 1 if is_brief else self._thread_count()
-        return self.booster_.predict(features, raw_score=True, num_threads=threads)
+        return self._booster.predict(features, raw_score=True, num_threads=threads)
 
     def _arrays(self) -> _files.Arrays:
-        trees = np.frombuffer(self.booster_.model_to_string().encode(), np.uint8)
+        trees = np.frombuffer(self._booster.model_to_string().encode(), np.uint8)
         return {"trees": trees, "validation_scores": self.validation_scores_}
 
     def _restore(self, arrays: _files.Arrays) -> None:
