@@ -1,5 +1,6 @@
 // The loops behind shortlist._queries. Where one returns None or -1, Python names the fault.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "bindings/common.hpp"
@@ -21,31 +22,27 @@ std::optional<Integers> offsets_of_sizes(const Integers& sizes, int64_t rows) {
   return offsets;
 }
 
-// A stable counting sort of rows by their small codes, taken in order of first appearance. Returns
-// the offsets, each query's first row, and the row at each grouped position unless none moves.
-std::tuple<Integers, Integers, std::optional<Integers>> group_rows(const Array<int32_t>& array) {
+// A stable counting sort of rows by their queries, which are numbered in order of first appearance.
+// Returns the offsets, and the row at each grouped position unless none moves.
+std::pair<Integers, std::optional<Integers>> group_rows(const Array<int32_t>& array, size_t count) {
   const auto codes = view(array);
-  std::vector<int64_t> next, firsts;
-  size_t runs = 0;
+  Integers offsets(count + 1);
+  std::optional<Integers> order;
+  if (!std::ranges::is_sorted(codes)) order.emplace(codes.size());
+  int64_t *const rows = order ? order->mutable_data() : nullptr, *const next =
+                                                                     offsets.mutable_data() + 1;
   {
     Release released;
-    for (size_t row = 0; row < codes.size(); ++row) {
-      const uint32_t code = codes[row];
-      if (code >= next.size()) next.resize(std::min<size_t>(2 * size_t{code} + 1, codes.size()));
-      if (next.at(code)++ == 0) firsts.push_back(row);
-      runs += row == 0 || codes[row] != codes[row - 1];
+    std::fill_n(next - 1, count + 1, 0);
+    for (const int32_t code : codes) ++next[code];
+    if (rows) {
+      std::exclusive_scan(next, next + count, next, int64_t{0});
+      for (size_t row = 0; row < codes.size(); ++row) rows[next[codes[row]]++] = row;
+    } else {
+      std::partial_sum(next, next + count, next);
     }
   }
-  Integers offsets(firsts.size() + 1);
-  int64_t *end = offsets.mutable_data(), total = *end = 0;
-  for (const int64_t row : firsts) *++end = total += std::exchange(next[codes[row]], total);
-  std::optional<Integers> order;
-  if (runs > firsts.size()) {
-    int64_t* const rows = order.emplace(codes.size()).mutable_data();
-    Release released;
-    for (size_t row = 0; row < codes.size(); ++row) rows[next[codes[row]]++] = row;
-  }
-  return {offsets, Integers(firsts.size(), firsts.data()), order};
+  return {offsets, order};
 }
 
 // The query of each pair of rows; -1 unless they are two different rows of one query.
@@ -62,9 +59,32 @@ Integers queries_of_pairs(const Integers& all_pairs, const Integers& all_queries
   return result;
 }
 
+// For each query, the weight of the pairs that `scores` contradict. A tie counts half, and NaN
+// ranks last. `pairs` and their `queries` have been checked.
+Array<double> disagreements(const Integers& pairs, const Integers& queries, size_t count,
+                            const Array<double>& scores,
+                            const std::optional<Array<double>>& weights) {
+  Array<double> result(count);
+  double* const sums = result.mutable_data();
+  const double *const score = scores.data(), *const weight = weights ? weights->data() : nullptr;
+  const int64_t* pair = pairs.data();
+  Release released;
+  std::fill_n(sums, count, 0);
+  for (size_t at = 0; const int64_t query : view(queries)) {
+    const auto beats = [](double one, double other) { return (one == one) & !(one <= other); };
+    const double better = score[pair[2 * at]], worse = score[pair[2 * at + 1]];
+    const int halves = 1 + beats(worse, better) - beats(better, worse);
+    sums[query] += halves * (weight ? weight[at] / 2 : 0.5);
+    ++at;
+  }
+  return result;
+}
+
 const Registration registration([](py::module_& module) {
   module.def("offsets_of_sizes", offsets_of_sizes, "sizes"_a, "rows"_a);
-  module.def("group_rows", group_rows, "codes"_a);
+  module.def("disagreements", disagreements, "pairs"_a, "queries"_a, "count"_a, "scores"_a,
+             "weights"_a);
+  module.def("group_rows", group_rows, "codes"_a, "count"_a);
   module.def("queries_of_pairs", queries_of_pairs, "pairs"_a, "queries"_a);
 });
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shortlist import _native
 from shortlist._arrays import as_numbers, extremes, require_all, require_ndim, require_within
-from shortlist._ids import IdMap, as_ids
+from shortlist._ids import as_id_column, as_ids, distinct
 
 
 def offsets_of(sizes: ArrayLike) -> NDArray[np.int64]:
@@ -62,7 +62,7 @@ class Queries:
             return cls(shape, numbers * shape[1], numbers[:-1])
         if qid is not None:
             is_text = isinstance(qid, np.ndarray) and qid.dtype.kind == "U"  # slow to convert whole
-            return cls._of_ids(shape, qid if is_text else as_ids(qid, "qid"))
+            return cls._of_ids(shape, qid if is_text else as_id_column(qid, "qid"))
         if group is None:
             return cls(shape, np.array([0, shape[0]]), np.zeros(1, np.int64))
         sizes = as_numbers(group, "group")
@@ -88,19 +88,19 @@ class Queries:
                 "to give the queries' sizes, use group"
             )
         # Work on runs of one id, where they are few and are quicker to find than the ids to hash.
-        edges = None if qid.dtype == object else _edges_of_runs(qid)
+        edges = None if qid.dtype.kind == "O" else _edges_of_runs(qid)
         if edges is None or len(edges) > len(qid) // 2 + 1:
-            codes = IdMap.factorize(qid, "qid")[1]
+            ids, codes = distinct(qid, "qid")
         else:
             heads = as_ids(qid[edges[:-1]], "qid")
             if not np.count_nonzero(heads[1:] <= heads[:-1]):
                 return cls(shape, edges, heads)
-            distinct, codes = IdMap.factorize(heads, "qid")
-            if len(distinct) == len(heads):
+            ids, codes = distinct(heads, "qid")
+            if len(ids) == len(heads):
                 return cls(shape, edges, heads)
             codes = codes.repeat(edges[1:] - edges[:-1])
-        offsets, firsts, order = _native.group_rows(codes)
-        return cls(shape, offsets, as_ids(qid[firsts], "qid"), order)
+        offsets, order = _native.group_rows(codes.astype(np.int32, copy=False), len(ids))
+        return cls(shape, offsets, ids, order)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist._arrays import as_column, as_weights, extremes, require_finite
+from shortlist import _native
+from shortlist._arrays import as_column, as_weights, require_finite
 from shortlist._queries import Queries
 from shortlist._topk import topk
 from shortlist.metrics._conventions import Conventions
@@ -124,14 +125,7 @@ def pairwise_disagreement(
     weights = None
     if pair_weight is not None:
         weights = as_weights(pair_weight, "pair_weight", query.shape, "pair")
-    ends = scores.take(edges)
-    better, worse = ends[:, 0], ends[:, 1]
-    wrong, right = better < worse, better > worse
-    if math.isnan(extremes(scores)[0]):
-        wrong |= np.isnan(better) & ~np.isnan(worse)
-        right |= np.isnan(worse) & ~np.isnan(better)
-    halves = np.add(wrong, ~right, dtype=np.uint8)
-    values = np.bincount(query, halves if weights is None else halves * weights, len(queries)) / 2
+    values = _native.disagreements(edges, query, len(queries), scores, weights)
     if normalize:
         totals = np.bincount(query, weights, len(queries))
         values /= np.where(totals > 0, totals, np.nan)
