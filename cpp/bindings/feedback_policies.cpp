@@ -8,6 +8,7 @@
 #include "feedback/linear_bandit.hpp"
 #include "feedback/regret.hpp"
 #include "feedback/sampling.hpp"
+#include "kernels/feedback/policy_losses.hpp"
 #include "kernels/feedback/weighing.hpp"
 
 namespace shortlist::bindings {
@@ -151,6 +152,25 @@ void define_rankings(py::module_& module) {
       },
       "rewards"_a, "logged"_a, "target"_a, "cap"_a, "normalise"_a, "pages"_a.noconvert(),
       "sums"_a.noconvert(), Released());
+  module.def(
+      "ips_loss",
+      [](const Array<double>& now, const Array<double>& logged, const Array<double>& rewards,
+         double variance_penalty, double kl_penalty, double cap, Array<double>& gradient) {
+        return SHORTLIST_DISPATCH(ips_loss)(now.data(), logged.data(), rewards.data(),
+                                            {variance_penalty, kl_penalty, cap},
+                                            mutable_view(gradient));
+      },
+      "now"_a, "logged"_a, "rewards"_a, "variance_penalty"_a, "kl_penalty"_a, "cap"_a,
+      "gradient"_a.noconvert(), Released());
+  module.def(
+      "dpo_loss",
+      [](const Array<double>& better, const Array<double>& worse,
+         const std::optional<Array<double>>& shares, double kl_penalty, Array<double>& gradient) {
+        return SHORTLIST_DISPATCH(dpo_loss)(better.data(), worse.data(),
+                                            shares ? shares->data() : nullptr, kl_penalty,
+                                            mutable_view(gradient));
+      },
+      "better"_a, "worse"_a, "shares"_a, "kl_penalty"_a, "gradient"_a.noconvert(), Released());
   module.def(
       "first_repeat",
       [](const Array<int64_t>& rankings) {

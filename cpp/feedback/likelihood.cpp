@@ -68,6 +68,7 @@ void plackett_luce(const LoggedRankings& log, std::span<const double> scores,
 
   std::vector<double> lefts(log.k);
   SteepPage steep;
+  const bool wants_logs = !log_probabilities.empty();
   for (size_t page = 0; page < log.list_of_page.size(); ++page) {
     if (page % 1024 == 1023) poll_interrupt();
     const size_t list = log.list_of_page[page], start = lists.start(list), size = lists.size(list);
@@ -86,11 +87,12 @@ void plackett_luce(const LoggedRankings& log, std::span<const double> scores,
       left -= shares[rows[pick]];
     }
     if (pick < picks) {
-      log_probabilities[page] = steep.solve(scores.subspan(start, size), {rows, shown}, start,
-                                            weight, gradient.empty() ? nullptr : &gradient[start]);
+      sum = steep.solve(scores.subspan(start, size), {rows, shown}, start, weight,
+                        gradient.empty() ? nullptr : &gradient[start]);
+      if (wants_logs) log_probabilities[page] = sum;
       continue;
     }
-    log_probabilities[page] = std::min(sum - std::log(product), 0.0);
+    if (wants_logs) log_probabilities[page] = std::min(sum - std::log(product), 0.0);
     if (gradient.empty()) continue;
     double later = 0;  // a picked row is given back its part in the picks that follow
     while (pick-- > 0) {

@@ -16,8 +16,8 @@ struct LoggedRankings {
   size_t k;
 };
 
-// Writes each page's log-probability. If `gradient` is not empty, adds to it the derivative of the
-// sum of weight x log-probability. Takes O(rows + pages x k) time unless the scores are extreme.
+// Writes each page's log-probability, and adds to `gradient` the derivative of the sum of weight x
+// log-probability. Either may be empty. Takes O(rows + pages x k) time unless scores are extreme.
 void plackett_luce(const LoggedRankings& log, std::span<const double> scores,
                    std::span<const double> weights, std::span<double> log_probabilities,
                    std::span<double> gradient);

@@ -45,6 +45,8 @@ __all__: list[str] = [
     "counting_bandit",
     "cover",
     "describe_candidates",
+    "disagreements",
+    "dpo_loss",
     "evaluate",
     "extremes",
     "factor_gram",
@@ -53,6 +55,7 @@ __all__: list[str] = [
     "gain_names",
     "group_rows",
     "hyperplane_hash",
+    "ips_loss",
     "items_passed_over",
     "jaccard",
     "lambdas",
@@ -573,6 +576,20 @@ def describe_candidates(
     | None = None,
     threads: typing.SupportsInt | typing.SupportsIndex | None = None,
 ) -> tuple: ...
+def disagreements(
+    pairs: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    count: typing.SupportsInt | typing.SupportsIndex,
+    scores: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def dpo_loss(
+    better: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    worse: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    shares: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    kl_penalty: typing.SupportsFloat | typing.SupportsIndex,
+    gradient: numpy.typing.NDArray[numpy.float64],
+) -> float: ...
 def evaluate(
     labels: numpy.ndarray,
     offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -598,17 +615,23 @@ def format_lines(
 def gain_names() -> list[str]: ...
 def group_rows(
     codes: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
-) -> tuple[
-    numpy.typing.NDArray[numpy.int64],
-    numpy.typing.NDArray[numpy.int64],
-    numpy.typing.NDArray[numpy.int64] | None,
-]: ...
+    count: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.int64] | None]: ...
 def hyperplane_hash(
     vectors: typing.Any,
     planes: typing.Any,
     bias: typing.Any,
     threads: typing.SupportsInt | typing.SupportsIndex | None,
 ) -> numpy.typing.NDArray[numpy.uint8] | None: ...
+def ips_loss(
+    now: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    logged: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    rewards: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    variance_penalty: typing.SupportsFloat | typing.SupportsIndex,
+    kl_penalty: typing.SupportsFloat | typing.SupportsIndex,
+    cap: typing.SupportsFloat | typing.SupportsIndex,
+    gradient: numpy.typing.NDArray[numpy.float64],
+) -> float: ...
 def items_passed_over(
     rankings: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
 ) -> numpy.typing.NDArray[numpy.float64]: ...

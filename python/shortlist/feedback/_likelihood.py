@@ -50,16 +50,16 @@ class LoggedRankings:
         return len(self._rows)
 
     def log_prob(self, scores: Floats) -> Floats:
-        return self._run(scores, _NOTHING, _NOTHING)
+        result = np.empty(len(self._rows))
+        self._run(scores, _NOTHING, result, _NOTHING)
+        return result
 
     def gradient(self, scores: Floats, weights: Floats) -> Floats:
         """Differentiate the sum of weight x log-probability by each row's score."""
         gradient = np.zeros(scores.size)
-        self._run(scores, weights, gradient)
+        self._run(scores, weights, _NOTHING, gradient)
         return self._grouping.ungrouped(gradient)
 
-    def _run(self, scores: Floats, weights: Floats, gradient: Floats) -> Floats:
-        result, grouped = np.empty(len(self)), self._grouping.grouped(scores)
-        offsets = self._grouping.offsets
-        _native.plackett_luce(offsets, self.queries, self._rows, grouped, weights, result, gradient)
-        return result
+    def _run(self, scores: Floats, weights: Floats, logs: Floats, gradient: Floats) -> None:
+        offsets, grouped = self._grouping.offsets, self._grouping.grouped(scores)
+        _native.plackett_luce(offsets, self.queries, self._rows, grouped, weights, logs, gradient)

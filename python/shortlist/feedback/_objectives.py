@@ -1,18 +1,11 @@
 """Counterfactual losses, as functions of log-probabilities, so that they suit any policy."""
 
-import math
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shortlist import _native
-from shortlist._arrays import as_real, extremes
+from shortlist._arrays import as_real
 from shortlist.feedback._checks import Floats, as_finite, as_weights
-
-# A line search may try a wild policy. Its loss must be huge but finite, squares and all.
-_LARGEST_LOG_WEIGHT = 100.0
-_LARGEST_EXPONENT = 700
 
 
 def ips_loss(
@@ -46,33 +39,14 @@ def ips_loss(
     gradient : array (pages,)
         By `log_probs`.
     """
-    new, old, reward = _columns(
-        log_probs=log_probs, logged_log_probs=logged_log_probs, rewards=rewards
-    )
+    new = _as_column(log_probs, "log_probs")
+    old = _as_column(logged_log_probs, "logged_log_probs", new)
+    reward = _as_column(rewards, "rewards", new)
     variance_penalty = as_real(variance_penalty, "variance_penalty")
     kl_penalty = as_real(kl_penalty, "kl_penalty")
     cap = np.inf if clip is None else as_real(clip, "clip", positive=True)
-    count = len(new)
-    log_weights = new - old
-    if extremes(log_weights)[1] > _LARGEST_LOG_WEIGHT:
-        np.minimum(log_weights, _LARGEST_LOG_WEIGHT, out=log_weights)
-    weights = np.exp(log_weights, out=None if kl_penalty else log_weights)
-
-    gradient = (weights if clip is None else np.minimum(weights, cap)) * reward  # so far, the terms
-    mean = float(np.add.reduce(gradient)) / count
-    loss = -mean
-    slopes: Any = -1 / count
-    if variance_penalty and (spread := math.sqrt(_native.power_sums(gradient, mean)[0] / count)):
-        scale = variance_penalty / math.sqrt(count - 1)
-        loss += scale * spread
-        slopes += (gradient - mean) * (scale / (count * spread))
-    gradient *= slopes
-    if clip is not None:
-        gradient *= weights < cap
-    if kl_penalty:
-        loss += kl_penalty * float(np.mean(weights * (log_weights - 1) + 1))
-        gradient += kl_penalty / count * weights * log_weights
-    return loss, gradient
+    gradient = np.empty(len(new))
+    return _native.ips_loss(new, old, reward, variance_penalty, kl_penalty, cap, gradient), gradient
 
 
 def dpo_loss(
@@ -102,28 +76,19 @@ def dpo_loss(
     gradient : array (pairs,)
         By `better_log_ratios`. That by `worse_log_ratios` is its negative.
     """
-    better, worse = _columns(better_log_ratios=better_log_ratios, worse_log_ratios=worse_log_ratios)
+    better = _as_column(better_log_ratios, "better_log_ratios")
+    worse = _as_column(worse_log_ratios, "worse_log_ratios", better)
     kl_penalty = as_real(kl_penalty, "kl_penalty", positive=True)
-    shares: Any = 1 / len(better)
+    shares, gradient = None, np.empty(len(better))
     if weights is not None:
         shares = as_weights(weights, "weights", len(better), "pair")
         shares /= as_real(shares.sum(), "the sum of weights", positive=True)
-    margins = worse - better
-    margins *= kl_penalty
-    if extremes(margins)[1] > _LARGEST_EXPONENT:
-        losses = np.logaddexp(0, margins)  # several times as slow
-        chances = -np.expm1(-losses)
-    else:
-        chances = np.exp(margins, out=margins)
-        losses = np.log1p(chances)
-        chances /= 1 + chances
-    chances *= -kl_penalty * shares
-    return float(np.add.reduce(losses) * shares if weights is None else losses @ shares), chances
+    return _native.dpo_loss(better, worse, shares, kl_penalty, gradient), gradient
 
 
-def _columns(**named: ArrayLike) -> list[Floats]:
-    columns = [as_finite(values, name, 1) for name, values in named.items()]
-    if len(lengths := set(map(len, columns))) > 1 or 0 in lengths:
-        found = ", ".join(f"{name} has {len(c)}" for name, c in zip(named, columns, strict=True))
+def _as_column(values: ArrayLike, name: str, first: Floats | None = None) -> Floats:
+    column = as_finite(values, name, 1)
+    if not len(column) or (first is not None and len(column) != len(first)):
+        found = f"{name} has {len(column)}" + ("" if first is None else f", not {len(first)}")
         raise ValueError(f"the arrays must have one length, of at least 1, but {found}")
-    return columns
+    return column

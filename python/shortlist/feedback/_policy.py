@@ -103,14 +103,15 @@ class Policy:
 
 def _standardized(X: ArrayLike, qid: Any, group: Any) -> tuple[Floats, Floats, Queries]:
     """Return the features, centred in each query and of unit spread; their scales; the queries."""
+    from scipy.sparse import csr_array
+
     features = as_finite(X, "X", 2)
     as_count(features.size, "the size of X")
     queries = Queries.of(features.shape[:1], qid, group)
-    sizes, offsets = queries.sizes, queries.offsets
-    grouped = features if queries.order is None else features[queries.order]
-    sums = np.add.reduceat(grouped, offsets[:-1][sizes > 0])
-    means = sums / sizes[sizes > 0, None]
-    centred = means[queries.spread(np.cumsum(sizes > 0) - 1)]
+    rows = queries.grouped(np.arange(len(features)))
+    means = csr_array((np.ones(len(rows)), rows, queries.offsets)) @ features
+    means /= np.maximum(queries.sizes, 1)[:, None]
+    centred = means.take(queries.of_rows(), axis=0)
     np.subtract(features, centred, out=centred)
     spreads = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
     # What is constant in every query cannot change a ranking, and leaves only rounding error.
