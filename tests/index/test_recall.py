@@ -147,8 +147,19 @@ def test_small_mode_does_not_measure_a_batch_from_a_stray_first_row(build, topic
 
 
 @slow
-@pytest.mark.parametrize(("count", "least"), [(5, 0.84), (20, 0.93)])
+@pytest.mark.parametrize(("count", "least"), [(5, 0.93), (20, 0.95)])
 def test_averages_of_rows_are_given_more_effort(build, topics, count, least):
     """They lie between the topics. The effort that suits a row finds 0.69 and 0.56 of theirs."""
     index = build(sl.Index, topics(30_000, 48))
     assert recall_of(index, topics(500 * count, 48).reshape(500, count, -1).mean(axis=1)) > least
+
+
+@slow
+@pytest.mark.parametrize("kind", [sl.Index, sl.LSHIndex])
+def test_noise_is_given_more_effort_among_separate_clusters(kind, metric, build):
+    """A row finds its neighbours in a few buckets. With that effort, noise finds under half."""
+    random = np.random.default_rng(0)
+    rows = random.choice(random.normal(size=(100, 40)), 30_000) + random.normal(
+        0, 0.4, (30_000, 40)
+    )
+    assert recall_of(build(kind, rows, metric), random.normal(size=(500, 40))) > 0.92

@@ -34,12 +34,6 @@ double assured_recall(const auto& records, size_t k) {
   return std::max(mean - kConfidence * std::sqrt(squares) / count - 1 / (count * k), 0.0);
 }
 
-// Sketches should cause a small, steady share of the misses. Of a long list, fewer lie near its
-// end.
-float optimism_for(double recall, size_t k) {
-  return (0.2 + 0.45 * std::log(1 / (1 - recall))) * std::min(std::pow(5.0 / k, 0.12), 1.0);
-}
-
 size_t count_distinct(const Contents& contents) {
   const Eligibility live{contents, nullptr, nullptr};
   const Slots leaders = live.walk();
@@ -85,7 +79,16 @@ Trials::Trials(const Contents& contents, Buffer<float> queries, bool own_rows, s
 Efforts Trials::calibrate(const Contents& contents, size_t threads) const {
   Buffer<Rung> rungs;
   for (const Level& level : levels_) climb(contents, level, rungs, threads);
-  return Efforts(rungs);
+  std::vector<float> angles(std::min<size_t>(levels_[0].bars.size(), 1000));
+  search(contents,
+         {queries_.view().first(angles.size() * contents.rows.dim()),
+          {1},
+          {.effort = rungs[0].effort, .distinct = true},
+          {},
+          {},
+          threads},
+         [&](size_t query, std::span<const Neighbour>, Toil toil) { angles[query] = toil.angle; });
+  return Efforts(rungs, Familiarity::of(angles));
 }
 
 Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Effort effort,
@@ -97,7 +100,6 @@ Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Ef
   std::vector<size_t> open, rechecked;
   Buffer<float> queries;
   queries.reserve(records.size() * dim);
-
   for (size_t query = 0; query < records.size(); ++query) {
     if (records[query].recall == 1) {
       if (records[query].toil.probes == 0) continue;  // it would be searched exactly again

@@ -1,5 +1,6 @@
 #include "index/search/efforts.hpp"
 
+#include <array>
 #include <cmath>
 
 namespace shortlist {
@@ -33,6 +34,25 @@ std::optional<Effort> climb(std::span<const Rung> ladder, float recall) {
 
 }  // namespace
 
+float optimism_for(double recall, float k) {
+  return (0.2 + 0.45 * std::log(1 / (1 - recall))) * std::min(std::pow(5.0 / k, 0.12), 1.0);
+}
+
+Familiarity Familiarity::of(std::span<float> angles) {
+  std::ranges::sort(angles);
+  const float usual = angles[angles.size() * 3 / 4], rare = angles[angles.size() * 49 / 50];
+  return {usual, rare + std::max((rare - usual) / 2, 0.01f)};
+}
+
+Effort for_stranger(Effort usual, float strangeness, float k, float recall, bool inner_product) {
+  // Fitted to the ladders of embeddings and image descriptors.
+  const float budget =
+      (inner_product ? 12 : 0.25f) * std::pow(1 - recall, -1.15f) * std::pow(10 / k, 0.55f);
+  const Effort utmost{std::max(budget, 3 * usual.budget),
+                      std::max(optimism_for(recall, k), usual.optimism), usual.probes};
+  return between(usual, utmost, strangeness);
+}
+
 std::span<const Rung> Efforts::ladder_from(float k) const {
   const float measured =
       std::ranges::lower_bound(rungs_.view(), std::min(k, largest_k()), {}, &Rung::k)->k;
@@ -65,6 +85,12 @@ Effort Efforts::for_probes(float k, float probes) const {
   return {probes, optimism + std::log(probes / ladder_from(k).back().effort.probes), probes};
 }
 
+void Efforts::save(Archive& archive) const {
+  archive.put_records<float>("efforts", rungs_);
+  archive.arrays["familiar_angles"] =
+      Buffer<float>::copy_of(std::array{familiarity_.usual, familiarity_.strange});
+}
+
 Efforts Efforts::load(const Archive& archive) {
   const Buffer<Rung> rungs = archive.get_records<float, Rung>("efforts");
   const auto sensible = [](const Rung& rung) {
@@ -76,7 +102,10 @@ Efforts Efforts::load(const Archive& archive) {
   require_stored(rungs.size() > 0 && std::ranges::all_of(rungs.view(), sensible) &&
                      std::ranges::is_sorted(rungs.view(), {}, order),
                  "efforts");
-  return Efforts(rungs);
+  if (!archive.has("familiar_angles")) return Efforts(rungs, {});
+  const auto angles = archive.get_exactly<float>("familiar_angles", 2);
+  require_stored(angles[0] >= -1 && angles[0] < angles[1], "familiar_angles");
+  return Efforts(rungs, {angles[0], angles[1]});
 }
 
 }  // namespace shortlist

@@ -19,17 +19,39 @@ struct Rung {
   Effort effort;
 };
 
+// Sketches should cause a small, steady share of the misses. Of a long list, fewer lie near its
+// end.
+float optimism_for(double recall, float k);
+
+// A ladder holds for queries like its trials. One that points away from every centre, as noise or
+// an average of rows does, needs what rows with no clusters would, however easy the trials were.
+struct Familiarity {
+  // The angles (see `Toil`) that three trials in four are within, and at which a query is like
+  // none.
+  float usual = 2, strange = 3;
+
+  static Familiarity of(std::span<float> angles);
+  // From 0 to 1.
+  float strangeness(float angle) const {
+    return angle > usual ? std::min((angle - usual) / (strange - usual), 1.0f) : 0;
+  }
+};
+
+Effort for_stranger(Effort usual, float strangeness, float k, float recall, bool inner_product);
+
 class Efforts {
  public:
   Efforts() = default;
-  explicit Efforts(Buffer<Rung> rungs) : rungs_(std::move(rungs)) {}
+  Efforts(Buffer<Rung> rungs, Familiarity familiarity)
+      : rungs_(std::move(rungs)), familiarity_(familiarity) {}
 
   // Nothing if no measured effort came near that recall.
   std::optional<Effort> for_recall(float k, float recall) const;
   Effort for_probes(float k, float probes) const;
+  const Familiarity& familiarity() const { return familiarity_; }
   float largest_k() const { return rungs_.view().back().k; }
 
-  void save(Archive& archive) const { archive.put_records<float>("efforts", rungs_); }
+  void save(Archive& archive) const;
   static Efforts load(const Archive& archive);
 
   bool same_as(const Efforts& other) const { return rungs_.data() == other.rungs_.data(); }
@@ -39,6 +61,7 @@ class Efforts {
   std::span<const Rung> ladder_from(float k) const;
 
   Buffer<Rung> rungs_;
+  Familiarity familiarity_;
 };
 
 // Remembers the last answer of for_recall, whose logarithms a short search would notice.

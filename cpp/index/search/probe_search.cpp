@@ -18,6 +18,7 @@ std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, G
   eligible_ = errand.allow ? errand.allow->slots().size()
                            : live - (errand.exclude ? errand.exclude->slots().size() : 0);
   if (eligible_ == 0 || query.ties_with_all()) return {};
+  strangeness_ = 0;
   if (!choose_effort((by_radius() ? 1.0 : goal.k) * live / eligible_)) return {};
 
   query.hash(router.planes);
@@ -27,6 +28,9 @@ std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, G
     constexpr float kHeadroom = 1.5f;  // routing again costs more than routing a little wider
     queue_.start(router, query, std::min(effort_.probes * (dial.probes ? 1 : kHeadroom) + 1, 1e9f));
   }
+  const float angle = angle_to_buckets();
+  strangeness_ = contents.layout->efforts.familiarity().strangeness(angle);
+  if (strangeness_ > 0 && !choose_effort(rank_)) return {};
   scanner_.clear();
   pool_.resize(met_.size = met_ends_.size = filtered_out_.size = 0);
   const size_t refined = 4 * effort_.probes + (by_radius() ? 0 : 8 * goal.k);
@@ -55,7 +59,7 @@ std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, G
   }
   for (size_t count = batch; pool_.size() > 0; count *= 2) refine(count);
   if (!by_radius() && candidates.size() < goal.k) return {};
-  return Toil{std::max<size_t>(probes(), 1), bytes_};
+  return Toil{std::max<size_t>(probes(), 1), bytes_, angle};
 }
 
 // The highest estimate that a result could have. A row very close to the query shares nearly all of
@@ -93,6 +97,10 @@ bool ProbeSearch::choose_effort(float rank) {
     const auto effort = memo_.for_recall(layout.efforts, rank, recall);
     if (!effort) return false;
     effort_ = *effort;
+    if (strangeness_ > 0) {
+      effort_ =
+          for_stranger(effort_, strangeness_, rank, recall, errand_->query.coded.inner_product);
+    }
     if (displaced) {
       // The yield counts eligible rows only, and all of them now lie close to the limit.
       effort_.budget *= std::sqrt(rank / goal_.k);
@@ -129,6 +137,15 @@ size_t ProbeSearch::round_end() const {
   const size_t usual_size = contents_->distinct() * layout.tables() / layout.buckets.count();
   const size_t most = dial_->probes ? dial_->probes : SIZE_MAX;
   return std::min(kFewestProbes + (by_radius() ? 0 : 4 * goal_.k / (usual_size + 1)), most);
+}
+
+float ProbeSearch::angle_to_buckets() {
+  const std::span<const Probe> ready = queue_.ready();
+  float along = 0;
+  for (const Probe& probe : ready.first(std::min(ready.size(), contents_->layout->tables()))) {
+    along = std::max(along, probe.anchor.product / std::sqrt(probe.anchor.square));
+  }
+  return 1 - std::min(1.0f, along / std::sqrt(errand_->query.coded.info.square));
 }
 
 // A query that is nearer to the rows' mean than to its results, as an average of rows is, has those

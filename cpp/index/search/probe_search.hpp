@@ -2,8 +2,8 @@
 //
 // A query stops when its next bucket is unlikely to repay the scan. That chance falls with the
 // bucket's rank, and with how far its centre lies beyond the k-th result so far. It rises with what
-// the later half of the buckets scanned has yielded, which is what keeps recall up for queries that
-// are unlike the rows. Every decision depends on costs alone, never on the order of entries.
+// the later half of the buckets scanned has yielded, and the less the query is like those that
+// efforts were measured on. Every decision depends on costs alone, never on the order of entries.
 #pragma once
 
 #include "index/layout/probe_queue.hpp"
@@ -26,6 +26,7 @@ struct Dial {
 struct Toil {
   size_t probes = 0;
   size_t bytes = 0;  // of sketches and codes read
+  float angle = 0;   // 1 - cosine between the query and its nearest buckets, seen from the origin
 };
 
 class ProbeSearch {
@@ -46,6 +47,7 @@ class ProbeSearch {
   bool choose_effort(float rank);
   float rank_of_last_result();
   size_t round_end() const;
+  float angle_to_buckets();
   float vagueness() const;
   float budget();
   bool worth_probing(const Probe& probe, float budget) const;
@@ -59,7 +61,7 @@ class ProbeSearch {
   const Dial* dial_;
   Goal goal_;
   Effort effort_;
-  float rank_, strain_;
+  float rank_, strain_, strangeness_;
   size_t eligible_, round_start_, bytes_;
 
   EffortMemo memo_;
