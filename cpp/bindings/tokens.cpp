@@ -20,7 +20,25 @@ Array<int64_t> paths_of(const Array<float>& vectors, size_t levels, size_t branc
   return paths;
 }
 
+// Huffman's merges of `items`, whose `weights` rise. Parents are made in order of weight too, so
+// the lightest node is always at the head of one of two queues.
+Array<int64_t> huffman_merges(const Array<double>& weights, const Array<int64_t>& items) {
+  const size_t count = weights.size();
+  if (count == 0 || items.size() != weights.size()) throw std::invalid_argument("bad weights");
+  Array<int64_t> tree({count - 1, size_t{2}});
+  const auto leaves = view(weights);
+  std::vector<double> parents(count - 1);
+  for (size_t taken = 0, leaf = 0; int64_t& child : mutable_view(tree)) {
+    const size_t made = taken / 2, parent = taken++ - leaf;
+    const bool is_leaf = leaf < count && (parent == made || leaves[leaf] <= parents[parent]);
+    parents[made] += is_leaf ? leaves[leaf] : parents[parent];
+    child = is_leaf ? items.data()[leaf++] : count + parent;
+  }
+  return tree;
+}
+
 const Registration registration([](py::module_& module) {
+  module.def("huffman_merges", huffman_merges);
   module.def("cluster_paths", paths_of, "vectors"_a, "levels"_a, "branches"_a, "seed"_a,
              "threads"_a);
 });

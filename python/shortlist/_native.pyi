@@ -54,6 +54,7 @@ __all__: list[str] = [
     "format_lines",
     "gain_names",
     "group_rows",
+    "huffman_merges",
     "hyperplane_hash",
     "ips_loss",
     "items_passed_over",
@@ -617,6 +618,10 @@ def group_rows(
     codes: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
     count: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.int64] | None]: ...
+def huffman_merges(
+    arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+) -> numpy.typing.NDArray[numpy.int64]: ...
 def hyperplane_hash(
     vectors: typing.Any,
     planes: typing.Any,

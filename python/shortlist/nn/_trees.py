@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from shortlist import _native
 from shortlist._arrays import as_numbers, as_weights, require_ndim
 from shortlist.nn._tokens import kmeans_tokens
 
@@ -38,17 +39,8 @@ def huffman_tree(counts: ArrayLike) -> Tree:
     """
     weights = as_counts(counts)
     weights[weights == 0] = weights[weights > 0].min() / 2
-    nodes, made = np.arange(len(weights)), len(weights)
-    lines = [np.empty((0, 2), np.int64)]
-    while len(nodes) > 1:
-        order = np.argsort(weights, kind="stable")
-        nodes, weights = nodes[order], weights[order]
-        # No parent weighs less than the first, so all the nodes up to its weight pair off now.
-        used = int(np.searchsorted(weights, weights[0] + weights[1], "right")) // 2 * 2
-        lines.append(nodes[:used].reshape(-1, 2))
-        nodes = np.concatenate([nodes[used:], np.arange(made, made := made + used // 2)])
-        weights = np.concatenate([weights[used:], weights[:used:2] + weights[1:used:2]])
-    return np.concatenate(lines)
+    order = weights.argsort(kind="stable")
+    return _native.huffman_merges(weights[order], order)
 
 
 def clustering_tree(vectors: ArrayLike, *, seed: int = 0, threads: int | None = None) -> Tree:
