@@ -191,7 +191,8 @@ def _lbfgs(problem: _Problem, steps: int, advance: Callable[[int], object]) -> t
         jac=True,
         method="L-BFGS-B",
         callback=lambda _: advance(1),
-        options={"maxiter": steps, "ftol": 1e-9, "gtol": 1e-6},
+        # Any finer, and the last line searches spend 40 passes on float32's rounding noise.
+        options={"maxiter": steps, "ftol": 3e-8, "gtol": 1e-5},
     )
     return result.x, result.nit
 
