@@ -2,7 +2,8 @@
 
 The logging ranker is a ridge regression on the labels of three queries. Each page sorts its scores
 plus Gumbel noise. Rank r is examined with a chance of 1 / r, and an examined row is clicked with a
-chance that rises with its gain from 0.1 to 1. No method is told any of this.
+chance that rises with its gain from 0.1 to 1. No method is told any of this. As a control,
+one is given the clicks of users who examine every rank.
 """
 
 import argparse
@@ -56,9 +57,14 @@ def simulate(X, y, qid, *, pages, k, seed):
         drawn = policy.sample(each, k=min(k, len(rows)), seed=random)
         shown[number, :, : drawn.shape[1]], log_probs[number] = rows[drawn], policy.log_prob(drawn)
     shown = shown.reshape(-1, k)
+    return logger, shown, log_probs.ravel(), click(y, shown, 1 / np.arange(1, k + 1), random)
+
+
+def click(y, shown, examination, seed):
     attractiveness = 0.1 + 0.9 * (2**y - 1) / (2 ** y.max() - 1)
-    users = feedback.PBM.from_parameters(attractiveness, 1 / np.arange(1, k + 1))
-    return logger, shown, log_probs.ravel(), users.simulate(None, shown, seed=random)
+    return feedback.PBM.from_parameters(attractiveness, examination).simulate(
+        None, shown, seed=seed
+    )
 
 
 def unshown(qid, shown, seed, count=3):
@@ -118,6 +124,9 @@ def methods(X, y, qid, logger, shown, log_probs, clicks, seed):
         "logging ranker": lambda: logger,
         "true labels": lambda: sl.ranking.LambdaMART(threads=1, **by_row).fit(X, y, qid=qid),
         "raw clicks": lambda: from_impressions("raw", *logged),
+        "clicks with no position bias": lambda: from_impressions(
+            "raw", shown, click(y, shown, np.ones(shown.shape[1]), seed), None
+        ),
         "debiased_labels, every candidate": lambda: from_labels(model, every),
         "the same without propensities": lambda: from_labels(biased, every),
         "debiased_labels, shown rows": lambda: from_labels(model),

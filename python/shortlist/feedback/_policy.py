@@ -37,9 +37,9 @@ class Policy:
     coef_ : array (features,)
     """
 
-    def __init__(self, l2: float, iterations: int, **options: float | None) -> None:
+    def __init__(self, l2: float | None, iterations: int, **options: float | None) -> None:
         self._options: dict[str, Any] = {
-            "l2": as_real(l2, "l2"),
+            "l2": l2,
             "iterations": as_count(iterations, "iterations"),
             **options,
         }
@@ -78,12 +78,12 @@ class Policy:
             policy._coef = as_finite(arrays["coef"], "coef", 1)
         return policy
 
-    def _minimize(self, features: Floats, loss: Loss, start: Floats) -> Floats:
+    def _minimize(self, features: Floats, loss: Loss, start: Floats, l2: float) -> Floats:
         """Run L-BFGS. The L2 penalty pulls towards `start`, which imitates the old policy."""
         from scipy import optimize
 
         minimize: Any = optimize.minimize
-        l2, iterations = self._options["l2"], self._options["iterations"]
+        iterations = self._options["iterations"]
 
         def penalised(shift: Floats) -> tuple[float, Floats]:
             value, gradient = loss(features @ (start + shift))
@@ -144,8 +144,9 @@ class IPSPolicy(Policy):
         What a unit of KL divergence from the logging policy costs, in reward.
     clip : float or None
         The largest importance weight. A low one keeps a few lucky pages from deciding the fit.
-    l2 : float
+    l2 : float, optional
         The penalty on moving the weights of standardised features, for rewards of unit spread.
+        By default it yields to the evidence: 0.3 over the number of logged queries, at most 0.01.
     iterations : int
         The most L-BFGS steps.
     """
@@ -156,11 +157,11 @@ class IPSPolicy(Policy):
         variance_penalty: float = 1.0,
         kl_penalty: float = 0.0,
         clip: float | None = 5.0,
-        l2: float = 1e-2,
+        l2: float | None = None,
         iterations: int = 100,
     ) -> None:
         super().__init__(
-            l2,
+            None if l2 is None else as_real(l2, "l2"),
             iterations,
             variance_penalty=as_real(variance_penalty, "variance_penalty"),
             kl_penalty=as_real(kl_penalty, "kl_penalty"),
@@ -204,11 +205,14 @@ class IPSPolicy(Policy):
         unit = _advantages(whole, logged.queries).std()
         options = {name: self._options[name] for name in ("variance_penalty", "clip")}
 
+        if (l2 := self._options["l2"]) is None:
+            l2 = min(0.01, 0.3 / int(np.count_nonzero(np.bincount(logged.queries))))
+
         def imitation(scores: Floats) -> tuple[float, Floats]:
             gradient = logged.gradient(scores, np.full(count, -1 / count))
             return -float(logged.log_prob(scores).mean()), gradient
 
-        start = self._minimize(features, imitation, np.zeros(len(scales)))
+        start = self._minimize(features, imitation, np.zeros(len(scales)), l2)
         # The ranks are taken in spans that double. Below a span the new policy is deemed to go on
         # as the imitation does, which changes no reward above and cancels most of the weight.
         imitated = features @ start
@@ -229,7 +233,7 @@ class IPSPolicy(Policy):
                 gradient += top.gradient(scores, slopes)
             return total, gradient
 
-        self._coef = self._minimize(features, counterfactual, start) * scales
+        self._coef = self._minimize(features, counterfactual, start, l2) * scales
         return self
 
 
@@ -250,7 +254,7 @@ class DPOPolicy(Policy):
 
     def __init__(self, *, kl_penalty: float = 1.0, l2: float = 1e-3, iterations: int = 100) -> None:
         kl_penalty = as_real(kl_penalty, "kl_penalty", positive=True)
-        super().__init__(l2, iterations, kl_penalty=kl_penalty)
+        super().__init__(as_real(l2, "l2"), iterations, kl_penalty=kl_penalty)
 
     def fit(
         self,
@@ -300,5 +304,5 @@ class DPOPolicy(Policy):
             from scipy.sparse.linalg import lsqr
 
             start = lsqr(features, old - queries.spread(queries.means(old)), conlim=3e4)[0]
-        self._coef = self._minimize(features, preference, start) * scales
+        self._coef = self._minimize(features, preference, start, self._options["l2"]) * scales
         return self
