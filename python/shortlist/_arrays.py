@@ -23,6 +23,8 @@ def as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
         values = values.detach()
     if hasattr(values, "toarray"):
         raise TypeError(f"{name} must be dense: call .toarray() on a sparse matrix")
+    if hasattr(values, "filled") and np.ma.is_masked(values):  # NumPy would drop the mask
+        raise TypeError(f"{name} has masked values: call .filled() with what they should count as")
     try:
         array = np.asarray(values)
         if array.dtype == object:

@@ -121,6 +121,7 @@ def test_any_layout_gives_the_result_of_a_plain_copy():
         ((1.0, 1), ValueError, "not a single number"),
         ((np.array(["a"]), 1), TypeError, "real numbers"),
         ((np.array([1j]), 1), TypeError, "real numbers"),
+        ((np.ma.array([1, 9], mask=[0, 1]), 1), TypeError, "masked values"),
         (([1, 2], 1, True, 0), ValueError, "threads must be at least 1"),
     ],
 )
