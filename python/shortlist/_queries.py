@@ -12,9 +12,11 @@ from shortlist._arrays import as_numbers, extremes, require_all, require_ndim, r
 from shortlist._ids import as_id_column, as_ids, distinct
 
 
-def offsets_of(sizes: ArrayLike) -> NDArray[np.int64]:
+def offsets_of(sizes: Any) -> NDArray[np.int64]:
     """Return where each of consecutive lists starts, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    offsets[1:] = sizes
+    return np.add.accumulate(offsets, out=offsets)
 
 
 def _edges_of_runs(values: NDArray[Any]) -> NDArray[np.intp]:

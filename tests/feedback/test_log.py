@@ -1,4 +1,5 @@
 import io
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,13 @@ def test_queries_may_be_given_for_each_impression(pages):
         assert UBM().fit(spread, np.asfortranarray(items), clicks).perplexity(*pages) == expected
 
 
+def test_a_log_survives_being_sent_to_another_process():
+    log = ClickLog([1, 1, 2, 2], [[1, 2], [2, 1]] * 2, [[1, 0], [0, 1], [1, 0], [1, 0]])
+    model, copied = PBM().fit(log), pickle.loads(pickle.dumps(log))
+    assert model.perplexity(copied) == model.perplexity(log)
+    np.testing.assert_array_equal(model.propensities(copied), model.propensities(log))
+
+
 def test_many_pairs_are_told_apart():
     queries, items = np.random.default_rng(0).integers(300, size=(2, 50_000))
     model = DocumentModel().fit(queries, items[:, None], (queries > items)[:, None])
@@ -91,7 +99,7 @@ def test_a_missing_column_is_named():
         PBM().fit(frame, query="qid", page="session")
 
 
-def test_items_are_the_same_whether_or_not_their_ids_fit_in_a_key():
+def test_ids_that_share_their_low_bits_are_told_apart():
     queries, items, clicks = [7, 7, 9], np.array([[3, 0], [0, 5], [5, 3]]), [[1, 0], [0, 0], [0, 1]]
     small, large = (PBM().fit(queries, items + shift, clicks) for shift in (0, 2**32))
     np.testing.assert_array_equal(small.items_ + 2**32, large.items_)

@@ -113,7 +113,10 @@ def max_coverage(attracted: Any, k: int, *, weights: ArrayLike | None = None) ->
         cells = cells[matrix.data != 0]
     else:
         matrix = as_clicks(attracted, "attracted", 2)
-        (users, items), cells = matrix.shape, np.flatnonzero(matrix.view(bool))
+        # NumPy finds few set flags slowly, so it is given only the groups of eight that have one.
+        groups = np.flatnonzero((packed := np.packbits(matrix)) != 0)
+        bits = np.flatnonzero(np.unpackbits(packed.take(groups)).view(bool))
+        (users, items), cells = matrix.shape, groups.take(bits >> 3) << 3 | bits & 7
     k = as_count(k, "k", most=items)
     result = Coverage(np.empty(k, np.int64), np.empty(k))
     _native.cover(cells, items, as_weights(weights, "weights", users, "user"), *result)

@@ -137,12 +137,12 @@ class Impressions:
 
     def _at_ranks(self, by_rank: NDArray[Any]) -> NDArray[Any]:
         """Return each impression's entry of `by_rank`."""
-        if self.starts is _FULL_PAGES:
+        if not len(self.starts):
             return by_rank[None, : self.n_ranks].repeat(self.shape[0], axis=0).reshape(-1)
         return by_rank.take(self.ranks)
 
     def _means_by_rank(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        if self.starts is _FULL_PAGES:
+        if not len(self.starts):
             return np.einsum("ij->j", values.reshape(self.shape)) / self.shape[0]
         with np.errstate(invalid="ignore"):
             return np.bincount(self.ranks, values) / np.bincount(self.ranks)

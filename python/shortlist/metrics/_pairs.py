@@ -72,17 +72,19 @@ def _trace(relevant: NDArray[np.bool_], scores: NDArray[Any]) -> RocCurve:
     levels, hits = np.empty(len(order) + 1), np.zeros(len(order) + 1)
     levels[0], levels[1:] = np.inf, scores.take(order)
     np.add.accumulate(relevant.take(order), out=hits[1:], dtype=np.float64)
+    del order
     is_last = np.empty(len(levels), bool)
     np.not_equal(levels[:-1], levels[1:], out=is_last[:-1])
     if math.isnan(levels[-1]):
         is_last &= ~np.isnan(levels)
     is_last[0] = is_last[-1] = True
     [accepted] = is_last.nonzero()
-    true = hits.take(accepted)
-    false = accepted - true
-    for count in (false, true):
+    if len(accepted) < len(levels):
+        hits, levels = hits.take(accepted), levels.take(accepted)
+    misses = accepted - hits
+    for count in (misses, hits):
         count /= count[-1] or np.nan
-    return RocCurve(false, true, levels.take(accepted))
+    return RocCurve(misses, hits, levels)
 
 
 def pairwise_disagreement(
