@@ -60,7 +60,7 @@ template <class Take>
   const auto* const weights = reinterpret_cast<const uint8_t*>(query.weights);
   Ints sums[kBatch / kTogether];
   alignas(Floats) CodeInfo infos[kBatch];
-  const auto multiply = [&](size_t i, auto address, auto streaming) {
+  const auto multiply = [&](size_t i, auto address, auto streaming, size_t dim) {
     const uint8_t* records[kTogether];
     Ints partial[kTogether];
     for (size_t row = 0; row < kTogether; ++row) records[row] = address(row), partial[row] = 0;
@@ -76,7 +76,7 @@ template <class Take>
               simd::dot_accumulate(partial[row], simd::load(records[row] + at + part), column);
         }
       }
-    } while ((at += kCacheLine) < codes.dim);
+    } while ((at += kCacheLine) < dim);
 #pragma GCC unroll 4
     for (size_t row = 0; row < kTogether; ++row) infos[i + row] = info_of(records[row], codes.dim);
     sums[i / kTogether] = simd::add_runs<kTogether>(partial);
@@ -90,18 +90,24 @@ template <class Take>
   for (size_t first = 0; first < rows.count; first += kBatch) {
     const size_t count = std::min(kBatch, rows.count - first);
     size_t done = 0;
-    for (; !rows.list && done + kTogether <= count; done += kTogether) {
-      const uint8_t* const run = record(first + done);
-      multiply(done, [&](size_t row) { return run + row * bytes; }, std::true_type());
-    }
+    const auto stream = [&](size_t bytes, size_t dim) {
+      const uint8_t* run = record(first);
+      for (; done + kTogether <= count; done += kTogether, run += kTogether * bytes) {
+        multiply(done, [&](size_t row) { return run + row * bytes; }, std::true_type(), dim);
+      }
+    };
+    // With rows of one line, the loop's own steps would be most of the work.
+    if (!rows.list) bytes == kCacheLine ? stream(kCacheLine, 1) : stream(bytes, codes.dim);
     for (; dense && done + kTogether <= count; done += kTogether) {
-      multiply(done, [&](size_t row) { return record(first + done + row); }, std::true_type());
+      multiply(
+          done, [&](size_t row) { return record(first + done + row); }, std::true_type(),
+          codes.dim);
     }
     for (; done < count; done += kTogether) {
       scout.reach(first + done + kTogether - 1);
       multiply(
           done, [&](size_t row) { return record(first + std::min(done + row, count - 1)); },
-          std::false_type());
+          std::false_type(), codes.dim);
     }
     for (size_t i = 0; i < count; i += kLanes) {
       const Ints dots = simd::add_runs<kLanes / kTogether>(sums + i / kTogether) -
