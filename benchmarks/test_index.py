@@ -118,6 +118,12 @@ def test_build(versus, size, kind, rival, shape):
     versus(lambda: kind(rows.shape[1], "l2").add(rows, threads=1), peer=lambda: rival(rows))
 
 
+def test_exact_build_of_a_million(versus):
+    """At this size faiss too copies into memory that is new to the process."""
+    rows = generated(1_000_000, 50)
+    versus(lambda: sl.ExactIndex(50, "l2").add(rows, threads=1), faiss=lambda: flat(rows))
+
+
 @pytest.mark.parametrize("form", ["float64", "strided", "list"])
 def test_search_converting(versus, form):
     rows, queries, index = topics(10_000)
