@@ -23,6 +23,7 @@ struct Row {
   using Keys = simd::Vector<Key>;
   using Values = simd::Vector<Value>;
   static constexpr size_t kLanes = Keys::size;
+  static constexpr size_t kLine = 64 / sizeof(Key);  // the values of the shortest block
   static constexpr Key kLowest = std::numeric_limits<Key>::min();
   static constexpr Value kWorst = kReal ? -std::numeric_limits<Value>::infinity() : kLowest;
 
@@ -51,11 +52,12 @@ struct Row {
   // The scores before the first aligned vector. A load that spans two cache lines is slower.
   size_t unaligned() const { return -reinterpret_cast<uintptr_t>(scores) / sizeof(T) % kLanes; }
 
-  // Each lane's maximum over `count` scores, a multiple of kLanes.
+  // Each lane's maximum over `count` scores, a multiple of kLine.
   [[gnu::always_inline]] Values maxima(size_t first, size_t count) const {
-    Values best = simd::max_skipping_nan(Values(kWorst), values(first));
-    for (size_t i = kLanes; i < count; i += kLanes) {
-      best = simd::max_skipping_nan(best, values(first + i));
+    Values best(kWorst);
+    for (size_t at = 0; at < count; at += kLine) {
+      for (size_t i = 0; i < kLine; i += kLanes)
+        best = simd::max_skipping_nan(best, values(first + at + i));
     }
     return best;
   }
@@ -160,8 +162,11 @@ template <class T>
   uint64_t found;
   size_t first = 0;
   if (row.size < kWordBits) {
-    const auto best =
-        simd::max_skipping_nan(row.maxima(0, row.size - kLanes), row.values(row.size - kLanes));
+    auto best = simd::max_skipping_nan<typename Row<T>::Value>(Row<T>::kWorst,
+                                                               row.values(row.size - kLanes));
+    for (size_t at = 0; at + kLanes < row.size; at += kLanes) {
+      best = simd::max_skipping_nan(best, row.values(at));
+    }
     found = row.reaching(simd::highest_lane(best), 0, row.size);
   } else {
     auto best = row.maxima(0, kWordBits);
@@ -190,7 +195,7 @@ class Selection {
   using Value = typename Row<T>::Value;
   using Values = typename Row<T>::Values;
   using Sort = KeySort<Key>;
-  static constexpr size_t kLanes = Sort::kLanes;
+  static constexpr size_t kLanes = Sort::kLanes, kLine = Row<T>::kLine;
 
  public:
   static void run(const Scores& rows, size_t length, size_t k, bool largest, int64_t* best,
@@ -218,8 +223,8 @@ class Selection {
   [[gnu::noinline]] void select(const T* scores, size_t size, Key flip, std::span<int64_t> best) {
     const Row<T> row{scores, size, flip};  // in registers: a Row would be passed in memory
     // Longer blocks leave fewer maxima to search, and more scores to read again.
-    const int shift = std::max<int>(std::countr_zero(kLanes),
-                                    (std::bit_width(row.size) - std::bit_width(k_)) / 2);
+    const int shift =
+        std::max<int>(std::countr_zero(kLine), (std::bit_width(row.size) - std::bit_width(k_)) / 2);
     const size_t blocks = ((size - std::min(size, row.unaligned())) >> shift) / kLanes * kLanes;
     Key* const folded = scratch_.maxima.room_for<Key>(folded_size_ + blocks);
     if (blocks >= 2 * folded_size_ + kLanes) {
@@ -252,7 +257,7 @@ class Selection {
       }
     };
     const size_t size = size_t{1} << shift;
-    size == kLanes ? fill(kLanes) : fill(size);
+    size == kLine ? fill(kLine) : fill(size);
     return {maxima, blocks, 0};
   }
 
@@ -273,8 +278,8 @@ class Selection {
     std::memcpy(kept, row.scores, kLanes * sizeof(T));
     for (const Key number : std::span(numbers, reached.count)) {
       const T* const block = row.scores + head + (static_cast<size_t>(number) << shift);
-      for (size_t i = 0; i < size; i += kLanes, next += kLanes) {
-        std::memcpy(next, block + i, kLanes * sizeof(T));
+      for (size_t i = 0; i < size; i += kLine, next += kLine) {
+        std::memcpy(next, block + i, kLine * sizeof(T));
       }
     }
     next = std::copy_n(row.scores + row.size - rest, rest, next);
