@@ -1,5 +1,7 @@
 """Random rankings, bandits, off-policy estimates and policies, on one thread beside NumPy."""
 
+import io
+
 import numpy as np
 import pytest
 from feedback_cases import numpy_plackett_luce
@@ -115,6 +117,18 @@ def test_linear_round(versus, size, dim):
     versus(lambda: bandit.update(bandit.select(features), clicks, features), numpy=woodbury)
 
 
+def test_bandit_file(versus, size):
+    bandit = feedback.TopKUCB(items := size(20, 30_000), K)
+
+    def reopened(save, load):
+        save(file := io.BytesIO())
+        return load(io.BytesIO(file.getvalue()))
+
+    counts = np.ones((4, items))  # as many as it keeps
+    numpy = lambda file: np.savez(file, *counts), lambda file: dict(np.load(file))
+    versus(lambda: reopened(bandit.save, feedback.TopKUCB.load), numpy=lambda: reopened(*numpy))
+
+
 def test_simulate_regret(versus, size):
     chances, rounds, play = np.linspace(0.05, 0.3, 16), size(100, 1000), numpy_ucb(16, 4)
     game = feedback.TopKUCB(16, 4), feedback.DocumentModel.from_parameters(chances), rounds
@@ -200,3 +214,15 @@ def test_policy_fit(versus, size, dim, name):
 
     log = (shown, rewards, np.exp(logged)) if name == "IPSPolicy" else (shown, others)
     versus(lambda: getattr(feedback, name)(iterations=10).fit(x, *log), numpy=numpy)
+
+
+@pytest.mark.parametrize("call", ["predict", "log_prob"])
+def test_fitted_policy(versus, size, call):
+    x = random.standard_normal((size(50, 3000), 50), np.float32)
+    shown = feedback.PlackettLuce(x[:, 0]).sample(len(x), k=K)
+    policy = feedback.DPOPolicy(iterations=2).fit(x, shown, shown[::-1])
+    if call == "predict":
+        versus(lambda: policy.predict(x), numpy=lambda: x @ policy.coef_)
+    else:
+        rival = lambda: numpy_likelihood(x @ policy.coef_, shown)  # noqa: E731
+        versus(lambda: policy.log_prob(x, shown), numpy=rival)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shortlist import _files
-from shortlist._arrays import as_count, as_real, require_all
+from shortlist._arrays import as_count, as_numbers, as_real, require_all, require_ndim
+from shortlist._linear_scores import linear_scores
 from shortlist._queries import Queries
 from shortlist._runtime import progress_bar
 from shortlist.feedback._checks import (
@@ -53,9 +54,10 @@ class Policy:
 
     def predict(self, X: ArrayLike) -> Floats:
         """Score each row of a (rows, features) array."""
-        features = as_finite(X, "X", 2)
+        features = as_numbers(X, "X")
+        require_ndim(features, "X", 2)
         require_shape(features, "X", (len(features), len(self.coef_)), "the fitted features")
-        return features @ self.coef_
+        return linear_scores(features, self.coef_)
 
     def log_prob(
         self, X: ArrayLike, rankings: ArrayLike, *, qid: Any = None, group: Any = None

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortlist import _files, _native
-from shortlist._arrays import as_column, as_count, as_real, extremes, require_finite
+from shortlist import _files
+from shortlist._arrays import as_count, as_real
+from shortlist._linear_scores import linear_scores
 from shortlist._runtime import import_extra, progress_bar
 from shortlist.ranking._objective import Objective, as_positive
 from shortlist.ranking._ranker import Ranker, validation
@@ -114,9 +115,7 @@ class LinearRanker(Ranker):
     def _predict(self, features: Any) -> Vector:
         if not isinstance(features, np.ndarray):
             return features @ self.coef_ + self.intercept_
-        scores = _native.row_products(as_column(features, "X"), self.coef_)
-        if not np.isfinite(sum(extremes(scores))):
-            require_finite(features, "X")
+        scores = linear_scores(features, self.coef_)
         scores += self.intercept_
         return scores
 
