@@ -247,17 +247,17 @@ class Selection {
 
   static Row<Value> block_maxima(const Row<T> row, size_t blocks, int shift, void* memory) {
     Value* const maxima = static_cast<Value*>(memory);
-    const size_t head = row.unaligned();
-    const auto fill = [&](size_t size) __attribute__((always_inline)) {
-      const auto of_block = [&](size_t block) __attribute__((always_inline)) {
-        return row.maxima(head + block * size, size);
-      };
+    const size_t head = row.unaligned(), size = size_t{1} << shift;
+    const auto fill = [&](size_t length) __attribute__((always_inline)) {
       for (size_t block = 0; block < blocks; block += kLanes) {
-        simd::max_each<Value>(of_block, block).store_aligned(maxima + block);
+        Values each[kLanes];
+        for (size_t i = 0; i < kLanes; ++i)
+          each[i] = row.maxima(head + (block + i) * length, length);
+        simd::max_each<Value>([&](size_t i) { return each[i]; }).store_aligned(maxima + block);
       }
     };
-    const size_t size = size_t{1} << shift;
-    size == kLine ? fill(kLine) : fill(size);
+    // Short blocks are unrolled. Long ones must not be: the CPU would prefetch none of their loops.
+    size == kLine ? fill(kLine) : size == 2 * kLine ? fill(2 * kLine) : fill(size);
     return {maxima, blocks, 0};
   }
 
