@@ -191,16 +191,18 @@ def test_preference_pairs(versus, size):
 @pytest.mark.parametrize("dim", [3, 1536])
 def test_policy_fit(versus, size, dim, name):
     """Ten steps of L-BFGS on pages of one query; for IPS, ten more that imitate the old policy."""
+    random = np.random.default_rng(0)  # the data decide how long the line searches are
     x, pages = random.normal(size=(200, dim)), size(50, 1000)
     old = feedback.PlackettLuce(x[:, 0])
-    shown, others = old.sample(2 * pages, k=3).reshape(2, pages, 3)
+    shown, others = old.sample(2 * pages, k=3, seed=0).reshape(2, pages, 3)
     logged, rewards = old.log_prob(shown), x[shown, 1].sum(axis=1)
 
     def loss(coef, kind):
         values, gradient = numpy_likelihood(scores := x @ coef, shown)
         if kind == "DPOPolicy":
             worse, other_gradient = numpy_likelihood(scores, others)
-            value, slopes = numpy_dpo_loss(values, worse)
+            # numpy_dpo_loss would overflow at the first step, and end the search there.
+            value, slopes = np.logaddexp(0, worse - values).mean(), expit(worse - values) / -pages
             return value, (gradient(slopes) - other_gradient(slopes)) @ x
         imitation = -values.mean(), np.full(pages, -1 / pages)
         value, slopes = numpy_ips_loss(values, logged, rewards) if kind else imitation
