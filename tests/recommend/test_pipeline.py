@@ -1,4 +1,5 @@
 import io
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,14 @@ def test_blocks_and_files_change_nothing(pipeline, monkeypatch):
     monkeypatch.setattr(_stages, "_CANDIDATES_PER_BLOCK", 200)
     found = reloaded(pipeline).recommend(users, allow=allow)
     np.testing.assert_array_equal(found.ids, expected.ids)
+    np.testing.assert_array_equal(found.scores, expected.scores)
+
+
+def test_a_pickle_with_an_earlier_releases_tables_still_serves(pipeline):
+    expected, earlier = pipeline.recommend([0, -1]), pickle.loads(pickle.dumps(pipeline))
+    padded = np.pad(earlier._features._directions, [(0, 1), (0, 0)])
+    vars(earlier._features)["_directions"] = padded
+    found = pickle.loads(pickle.dumps(earlier)).recommend([0, -1])
     np.testing.assert_array_equal(found.scores, expected.scores)
 
 

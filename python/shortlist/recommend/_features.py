@@ -79,6 +79,10 @@ class Features:
     model: VectorRecommender
     timeline: Timeline | None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Leave out a pickle's cached tables, which an earlier release laid out differently."""
+        vars(self).update(model=state["model"], timeline=state["timeline"])
+
     def describe(self, request: Request, top: Top) -> Candidates:
         (starts, liked, _), timeline = request.liked, self.timeline
         times = None
