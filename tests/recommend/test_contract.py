@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -108,6 +109,7 @@ def test_filters_in_every_form(model):
         ([], [[]] * 3),
         (some, some),
         (matrix, some),
+        (pa.array(some), some),
     ]
     forms += [(np.array([[1, 2], [4, 5], [6, 8]]), [[1, 2], [4, 5], [6, 8]])]
     for allow, allowed in [(None, [every] * 3), *forms]:

@@ -126,7 +126,7 @@ def as_lists(lists: Any, name: str) -> _Lists:
         matrix = lists.tocsr(copy=True)
         matrix.sum_duplicates()
         return _Lists(matrix.indices, matrix.indptr.astype(np.int64), as_column(matrix.data, name))
-    if hasattr(lists, "shape"):
+    if hasattr(lists, "__array__"):
         lists = np.asarray(lists)
     if len(lists) and not is_collection(lists[0]):
         if name == "ranked":
