@@ -1,11 +1,14 @@
 import datetime
 import io
 import pickle
+import sys
 import threading
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,6 +56,7 @@ def contents(collection):
         ({"picked": slice("2024-03-01", None)}, ["lime", "plum"]),
         ({"picked": datetime.date(2024, 2, 1)}, ["kiwi"]),
         ({"colour": []}, []),
+        ({"colour": pa.array(["red", "é"]), "price": np.array(4)}, ["fig"]),
     ],
 )
 def test_a_filter_gives_its_rows_and_no_padding(where, expected):
@@ -74,6 +78,26 @@ def test_a_column_widens_and_one_value_serves_all():
     collection = fruit()
     collection.update(["fig", "kiwi"], {"price": 0.5})
     assert collection.get(KEYS)[1]["price"].tolist() == [0.5, 0.5, 1, 3]
+
+
+@pytest.mark.parametrize("gap", [np.nan, pd.NaT])
+def test_a_gap_is_kept_and_found(gap):
+    value = 1.5 if gap is np.nan else pd.Timestamp("2024-01-01", tz="Asia/Tokyo")
+    collection = fruit({"x": pd.Series([value, gap, value, gap])})
+    assert collection.keys({"x": gap}).tolist() == ["kiwi", "plum"]
+    assert collection.keys({"x": value}).tolist() == ["fig", "lime"]
+
+
+def test_a_long_integer_is_never_rounded():
+    long = 2**60 + 1
+    for call in (
+        lambda: fruit({"x": [long, np.nan, 1, 1]}),
+        lambda: fruit({"x": pd.Series([long, None, 1, 1], dtype="Int64")}),
+        lambda: fruit({"x": long}).update("fig", {"x": np.nan}),
+        lambda: fruit({"x": 1e300}).update("fig", {"x": long}),
+    ):
+        with pytest.raises(ValueError, match=f"would round {long}"):
+            call()
 
 
 @given(
@@ -123,6 +147,8 @@ ONE = {name: values[0] for name, values in FRUIT.items()}
         (lambda c: c.update("fig", {"colour": "x", "price": "4"}), "holds numbers, not '4'"),
         (lambda c: c.update("fig", {"prize": 4}), "has the columns"),
         (lambda c: c.update("fig", {"price": [1, 2]}), "shape"),
+        (lambda c: c.update("fig", pd.DataFrame([[1, 2]], None, ["price"] * 2)), "two columns"),
+        (lambda c: c.update("fig", {"price": np.ma.array([9], mask=True)}), "masked"),
         (lambda c: c.remove(["fig", "fig"]), "'fig' more than once"),
         (lambda c: c.get(7), "unknown key 7"),
         (lambda c: c.remove(["fig", "pear"]), "unknown key 'pear'"),
@@ -137,6 +163,40 @@ def test_a_mistake_is_named_and_changes_nothing(call, message):
     with pytest.raises((ValueError, TypeError, KeyError), match=message):
         call(collection)
     assert contents(collection) == contents(fruit())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda c: c.upsert([[5], [6]], ["new", "fig"], ONE | {"price": 0.5}),
+        lambda c: c.upsert([5], "kiwi", ONE),
+        lambda c: c.update("kiwi", ONE),
+        lambda c: c.remove(["fig", "lime"]),
+    ],
+)
+def test_ctrl_c_at_any_point_changes_all_or_nothing(change):
+    def state(collection):
+        found = collection.search([0], where={"ripe": True}).keys.tolist()
+        return contents(collection), found, [key in collection for key in [*KEYS, "new"]]
+
+    def interrupt(frame, event, argument):
+        # Python handles a signal as a function starts, or after a native one returns.
+        if event in ("call", "c_return") and next(steps) == 0:
+            raise KeyboardInterrupt
+
+    change(changed := fruit())
+    for last in count():
+        collection, steps = fruit(), count(-last)
+        before = state(collection)
+        try:
+            sys.setprofile(interrupt)
+            change(collection)
+            break
+        except KeyboardInterrupt:
+            assert state(collection) in (before, state(changed))
+        finally:
+            sys.setprofile(None)
+    assert last > 10
 
 
 def test_integer_keys_and_pickling():

@@ -61,9 +61,12 @@ def test_keeps_shapes_and_pads():
 def test_signed_and_unsigned_ids_are_not_confused():
     assert IdMap.factorize([-1, 3], "ids")[0].rows([2**64 - 1, 3], "ids").tolist() == [-1, 1]
     assert IdMap.factorize([2**64 - 1, 3], "ids")[0].rows([-1, 3], "ids").tolist() == [-1, 0]
+    assert IdMap.factorize(np.array([2**63], ">u8"), "ids")[0].ids.tolist() == [2**63]
 
 
-@pytest.mark.parametrize("values", [[1, "a"], ["a", None], [1, np.nan], [1, 2.5], ["a", np.nan]])
+@pytest.mark.parametrize(
+    "values", [[1, "a"], ["a", None], [1, np.nan], [1, 2.5], ["a", np.nan], [1.0, 2**53 + 1]]
+)
 def test_a_bad_id_is_named_by_row(values):
     with pytest.raises(ValueError, match=r"users .* row 1"):
         IdMap.factorize(values, "users")
@@ -75,6 +78,8 @@ def test_the_wrong_kind_of_id_is_an_error_not_a_miss():
         mapping.rows(["1"], "users")
     with pytest.raises(TypeError, match="not bool"):
         mapping.rows([True, False], "users")
+    with pytest.raises(TypeError, match="masked"):
+        mapping.rows(np.ma.array([1, 2], mask=[0, 1]), "users")
     with pytest.raises(KeyError, match="unknown id 9"):
         mapping.known_rows([1, 9], "users")
 

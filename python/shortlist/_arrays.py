@@ -23,8 +23,7 @@ def as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
         values = values.detach()
     if hasattr(values, "toarray"):
         raise TypeError(f"{name} must be dense: call .toarray() on a sparse matrix")
-    if hasattr(values, "filled") and np.ma.is_masked(values):  # NumPy would drop the mask
-        raise TypeError(f"{name} has masked values: call .filled() with what they should count as")
+    require_unmasked(values, name)
     try:
         array = np.asarray(values)
         if array.dtype == object:
@@ -52,6 +51,11 @@ def as_floats(
         return array.astype(dtype, order="C")  # errstate takes a microsecond
     with np.errstate(over="ignore"):
         return array.astype(dtype, order="C")
+
+
+def require_unmasked(values: Any, name: str) -> None:
+    if hasattr(values, "filled") and np.ma.is_masked(values):  # NumPy would drop the mask
+        raise TypeError(f"{name} has masked values: call .filled() with what they should count as")
 
 
 def require_ndim(array: NDArray[Any], name: str, ndim: int | tuple[int, ...]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _native
+from shortlist._arrays import require_unmasked
 from shortlist._ids import UNKNOWN, IdMap, with_room
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -37,7 +38,8 @@ def _as_condition(name: str, wanted: Any) -> Condition:
         return Condition(name, (wanted.start, wanted.stop), True)
     if isinstance(wanted, Mapping | slice):
         raise TypeError(f"where[{name!r}] must be a value, a list or slice(low, high): {wanted}")
-    return Condition(name, tuple(wanted), False)
+    values = np.asarray(wanted).ravel() if hasattr(wanted, "__array__") else wanted
+    return Condition(name, tuple(values), False)
 
 
 def as_metadata(metadata: Any, rows: int) -> dict[str, NDArray[Any]]:
@@ -53,6 +55,8 @@ def as_metadata(metadata: Any, rows: int) -> dict[str, NDArray[Any]]:
     for name, given in metadata.items():
         if not isinstance(name, str):
             raise TypeError(f"a column's name must be a string, not {name!r}")
+        if name in columns:
+            raise ValueError(f"the metadata has two columns named {name!r}")
         values = _as_values(given, f"column {name!r}")
         if values.shape not in ((), (rows,)):
             raise ValueError(f"column {name!r} has shape {values.shape}, for {rows:,} keys")
@@ -62,6 +66,7 @@ def as_metadata(metadata: Any, rows: int) -> dict[str, NDArray[Any]]:
 
 def _as_values(given: Any, name: str) -> NDArray[Any]:
     """Return Python strings, dates, booleans, int64 or float64."""
+    require_unmasked(given, name)
     # Left to itself NumPy turns [1, "a"] into strings, each as wide as the longest.
     values = np.array(given, object) if isinstance(given, (list, tuple, str)) else np.asarray(given)
     if values.dtype.kind in "UT":
@@ -80,11 +85,23 @@ def _as_values(given: Any, name: str) -> NDArray[Any]:
         values = np.array(values.tolist())
     if values.dtype.kind not in "biufM" or (values.dtype.kind == "u" and (values >= 2**63).any()):
         raise TypeError(f"{name} must be strings, dates, or numbers that fit int64 or float64")
+    if values.dtype.kind == "f":
+        _require_exact(given, values, name)
     widest = {"b": "bool", "f": "float64", "M": _DATE}.get(values.dtype.kind, "int64")
     return values.astype(widest, copy=False)
 
 
+def _require_exact(given: Any, floats: NDArray[Any], name: str) -> None:
+    """Refuse to round an integer, such as a long id, to put it beside floats or gaps."""
+    if np.count_nonzero(is_long := np.abs(floats) >= np.float64(2**53)):
+        for value in np.asarray(given, object)[is_long]:
+            if isinstance(value, int | np.integer) and float(value) != int(value):
+                raise ValueError(f"{name} would round {value} to hold floats too: use strings")
+
+
 def _in_utc(date: Any) -> Any:
+    if date != date:  # NumPy does not know pandas' NaT
+        return None
     if getattr(date, "tzinfo", None) is None:
         return date
     return date.astimezone(datetime.timezone.utc).replace(tzinfo=None)
@@ -113,7 +130,11 @@ class Columns:
             old = arrays[name]
             if old.dtype != new.dtype:
                 _require_sort(old, new, name)
-                old = old.astype(np.promote_types(old.dtype, new.dtype), copy=False)
+                dtype = np.promote_types(old.dtype, new.dtype)
+                if dtype.kind == "f":
+                    narrow = new if old.dtype == dtype else old
+                    _require_exact(narrow, narrow.astype(dtype), f"column {name!r}")
+                old = old.astype(dtype, copy=False)
             arrays[name] = with_room(old, size)
         return Columns(arrays, has_rows=True)
 
@@ -152,4 +173,5 @@ class Columns:
         values = checked(wanted)
         if column.dtype == object:  # NumPy would make a slow pass for each value
             return IdMap.factorize(values, name)[0].rows(column, name) != UNKNOWN
-        return np.isin(column, values)
+        mask = np.isin(column, values)
+        return mask | np.isnan(column) if np.isnan(values).any() else mask

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _native
+from shortlist._arrays import require_unmasked
 
 Rows = NDArray[np.int32]
 UNKNOWN = -1
@@ -26,6 +27,7 @@ def as_ids(values: Any, name: str) -> NDArray[Any]:
         return ids.take(numbers)
     if isinstance(values, _UNORDERED):
         values = list(values)
+    require_unmasked(values, name)
     # Left to itself NumPy turns [1, "a"] into strings, and [1, 2**63] into floats.
     array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
     if array.size == 0:
@@ -36,7 +38,7 @@ def as_ids(values: Any, name: str) -> NDArray[Any]:
         array = _from_objects(array, name)
     if array.dtype.kind == "f":  # as in a table that once had a gap
         exact = 2.0 ** (np.finfo(array.dtype).nmant + 1)
-        whole = (np.abs(array) <= exact) & (array == np.floor(array))
+        whole = (np.abs(array) < exact) & (array == np.floor(array))
         if not whole.all():
             raise ValueError(_not_an_id(array, int(np.argmin(whole)), name))
         return array.astype(np.int64)
@@ -109,8 +111,8 @@ def _not_an_id(array: NDArray[Any], position: int, name: str) -> str:
 
 def _widest(integers: NDArray[Any]) -> NDArray[Any]:
     """Return int64, unless the values need uint64."""
-    huge = integers.dtype == np.uint64 and integers.max(initial=0) >= 2**63
-    return integers if huge else integers.astype(np.int64, copy=False)
+    huge = integers.dtype.kind == "u" and int(integers.max(initial=0)) >= 2**63
+    return integers.astype(np.uint64 if huge else np.int64, copy=False)
 
 
 def _as_keys(ids: NDArray[Any]) -> NDArray[Any]:
@@ -237,8 +239,8 @@ class IdSlots:
         self._start(np.dtype(object))
 
     def _start(self, dtype: np.dtype[Any]) -> None:
-        self._table = _native.IdTable(dtype.hasobject)
-        self.ids = np.empty(0, dtype)  # by slot: it has room for every slot that was ever used
+        # The ids go by slot, with room for every slot that was ever used.
+        self._table, self.ids = _native.IdTable(dtype.hasobject), np.empty(0, dtype)
 
     @classmethod
     def restore(cls, ids: NDArray[Any], slots: NDArray[Any], free: NDArray[Any]) -> "IdSlots":

@@ -8,6 +8,7 @@ prepared as an `IdSet` and kept until the next change.
 import io
 import threading
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class Collection:
     """An index whose rows have string or integer keys, and columns of metadata.
 
     Any mix of calls may come from any threads. Searches run side by side, and wait for a change
-    that is under way. A call that fails changes nothing.
+    that is under way. A call that fails changes nothing, and an interrupted one all or nothing.
 
     Parameters
     ----------
@@ -140,8 +141,8 @@ class Collection:
         if not len(keys):
             return
         with self._lock:
-            slots, new = self._keys.add(keys, "keys")
             try:
+                slots, new = self._keys.add(keys, "keys")
                 if len(new) < len(keys):
                     _require_distinct(keys, slots)
                     if not replace:
@@ -149,12 +150,19 @@ class Collection:
                             f"the key {np.delete(keys, new).item(0)!r} exists: use upsert"
                         )
                 columns = self._metadata.with_room(values, len(self._keys.ids), complete=True)
-                self._index.upsert(rows, slots, threads=threads)
+                sign = self.__len__ if len(new) else partial(self._index.get, slots)
+                before = sign()
+                try:
+                    self._note_change()
+                    self._index.upsert(rows, slots, threads=threads)
+                    self._write(columns, slots, values)
+                except BaseException:
+                    if not np.array_equal(sign(), before):  # Ctrl-C came once the index had changed
+                        self._write(columns, slots, values)
+                    raise
             except BaseException:
-                self._keys.remove(keys[new])
+                self._drop_unless_held(keys)
                 raise
-            self._metadata = columns
-            self._changed(slots, values)
 
     def update(self, keys: Any, metadata: Any) -> None:
         """Change some columns of the metadata of these keys, or raise `KeyError`."""
@@ -163,8 +171,13 @@ class Collection:
         with self._lock:
             if len(slots := self._known_slots(wanted)):
                 _require_distinct(wanted, slots)
-                self._metadata = self._metadata.with_room(values, 0, complete=False)
-                self._changed(slots, values)
+                columns = self._metadata.with_room(values, 0, complete=False)
+                self._note_change()
+                try:
+                    self._write(columns, slots, values)
+                except BaseException:  # Ctrl-C, perhaps between two columns
+                    self._write(columns, slots, values)
+                    raise
 
     def remove(self, keys: Any, *, threads: int | None = None) -> None:
         """Remove the rows with these keys, or raise `KeyError` and remove none."""
@@ -172,14 +185,26 @@ class Collection:
         with self._lock:
             slots = self._known_slots(wanted)
             _require_distinct(wanted, slots)
-            self._index.remove(slots, threads=threads)
-            self._keys.remove(wanted)
-            self._changed(slots, {})
+            self._note_change()
+            try:
+                self._index.remove(slots, threads=threads)
+                self._keys.remove(wanted)
+            except BaseException:
+                self._drop_unless_held(wanted)
+                raise
 
-    def _changed(self, slots: NDArray[np.int64], values: _files.Arrays) -> None:
-        self._metadata.put(slots, values)
+    def _note_change(self) -> None:
         self._filters.clear()
         self._changes += 1
+
+    def _write(self, columns: Columns, slots: NDArray[np.int64], values: _files.Arrays) -> None:
+        columns.put(slots, values)
+        self._metadata = columns
+
+    def _drop_unless_held(self, keys: NDArray[Any]) -> None:
+        """Make the keys agree with the index, wherever a change stopped."""
+        if len(self._keys) > len(self._index):
+            self._keys.remove(keys[~np.isin(self._keys.slots(keys), self._index.ids())])
 
     def search(
         self,
