@@ -96,11 +96,14 @@ def test_build_from_a_table(versus, size):
     versus(command("build rows.parquet -o mine --metric l2 --kind exact"), faiss=with_faiss)
 
 
-def test_add(versus, size):
+@pytest.mark.parametrize("added", ["new", "copies"])
+def test_add(versus, size, added):
     rows = vectors(size(100, 10_000) * 50, 50)
     np.save("rows.npy", rows)
     command("build rows.npy -o mine --metric l2 --kind exact")()
     save_faiss(flat_index(rows))
+    if added == "new":
+        np.save("rows.npy", vectors(rows.size, 50, seed=1))
 
     def with_faiss():
         index = faiss.read_index("theirs")
