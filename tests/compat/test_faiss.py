@@ -127,6 +127,7 @@ def test_the_id_map_is_a_snapshot_with_the_methods_of_a_vector(rows):
     index.remove_ids([10])
     assert (before.tolist(), before.size, before.size()) == ([30, 10, 20, 40], 4, 4)
     assert [index.id_map.at(i) for i in range(index.id_map.size())] == [30, 20, 40]
+    assert {index.id_map.max()} == {40}
 
 
 def test_rows_that_share_an_id_are_each_reconstructed(rows):
@@ -157,6 +158,8 @@ def test_selectors_follow_what_they_were_made_from(rows, description):
     assert admitted() == {7, 8, 2}
     span.imax = 4
     assert admitted() == {7, 8, 2, 3}
+    params.sel = faiss.IDSelectorBatch([])
+    assert admitted() == set()
 
 
 @pytest.mark.parametrize("description", ["IVF2,Flat", "IDMap,Flat"])

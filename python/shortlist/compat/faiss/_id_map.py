@@ -26,6 +26,10 @@ class _Vector(np.ndarray[Any, np.dtype[np.int64]]):
     def at(self, position: int) -> int:
         return self.item(position)
 
+    def __array_wrap__(self, array: Any, *context: Any) -> Any:  # type: ignore[override,unused-ignore]
+        """Let arithmetic give plain arrays and numbers."""
+        return np.asarray(array)[()]
+
 
 class IndexIDMap(Index):
     """Gives an empty `index` ids that stay the same when other rows are removed."""
