@@ -93,6 +93,14 @@ def test_build(versus, size, kind):
     )
 
 
+@pytest.mark.parametrize("dim", [50, 1536])
+@pytest.mark.parametrize("form", [np.ndarray.tolist, np.asarray], ids=["list", "array"])
+def test_annoy_add_item(versus, form, dim):
+    row = form(make_rows(300, dim)[0][0])
+    ours, theirs = (lib.AnnoyIndex(dim, "angular") for lib in libraries("annoy"))
+    versus(lambda: ours.add_item(0, row), annoy=lambda: theirs.add_item(0, row))
+
+
 def search(kind, queries):
     if kind == "annoy":
         return lambda s: [s.index.get_nns_by_vector(q, K) for q in s.queries[:queries]]

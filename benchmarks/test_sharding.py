@@ -35,7 +35,7 @@ def test_sharded(versus, size, client, tmp_path, call):
         "build": (build, lambda: da.to_npy_stack(tmp_path / next(FOLDERS), rows)),
         "open": (
             lambda: ShardedIndex(client, index.paths[0].parent),
-            lambda: wait(da.from_npy_stack(stack).persist()),
+            lambda: wait(client.map(np.load, list(stack.glob("*.npy")), mmap_mode="r", pure=False)),
         ),
         "search": (
             lambda: index.search(queries, threads=1),

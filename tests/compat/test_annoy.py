@@ -80,6 +80,8 @@ def test_mistakes():
         (lambda: index.get_nns_by_vector([[1, 0]], 1), ValueError, "1-D"),
         (lambda: index.get_nns_by_item(1, 1), IndexError, "larger"),
         (lambda: index.get_distance(0, 1), IndexError, "larger"),
+        (lambda: fresh.add_item(4, [1, 1e99]), ValueError, "item 4"),
+        (lambda: fresh.add_item(4, [1, "a"]), TypeError, "real numbers"),
         (lambda: fresh.add_item(-1, [1, 0]), IndexError, "negative"),
         (lambda: fresh.add_item(4, [1, np.nan]), ValueError, "item 4"),
     ]:

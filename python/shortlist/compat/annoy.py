@@ -2,6 +2,7 @@
 
 import math
 import os
+import struct
 import threading
 from typing import Any, NoReturn
 
@@ -205,6 +206,11 @@ class AnnoyIndex:
             raise RuntimeError("the index hasn't been built: call build or load first")
 
     def _as_row(self, vector: ArrayLike) -> NDArray[np.float32]:
+        if type(vector) is list:  # annoy's usual input, which struct reads faster than NumPy
+            try:
+                return np.frombuffer(struct.pack(f"={self.f}f", *vector), np.float32)
+            except (struct.error, OverflowError, TypeError):
+                pass  # what follows names the mistake
         row = as_floats(vector, "vector", ndim=1)
         if len(row) != self._index._dim:
             raise IndexError(f"Vector has wrong length (expected {self.f}, got {len(row)})")
