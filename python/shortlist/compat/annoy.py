@@ -206,7 +206,7 @@ class AnnoyIndex:
             raise RuntimeError("the index hasn't been built: call build or load first")
 
     def _as_row(self, vector: ArrayLike) -> NDArray[np.float32]:
-        if type(vector) is list:  # annoy's usual input, which struct reads faster than NumPy
+        if isinstance(vector, list):  # annoy's usual input, which struct reads faster than NumPy
             try:
                 return np.frombuffer(struct.pack(f"={self.f}f", *vector), np.float32)
             except (struct.error, OverflowError, TypeError):
