@@ -68,3 +68,12 @@ def test_tuning_with_one_distinct_row_left(build, topics):
     index.remove(np.arange(2100))
     index.tune(topics(50))
     assert index.search(topics(1)[0], 2).ids.tolist() == [2100, 2101]
+
+
+@pytest.mark.parametrize("kind", [sl.Index, sl.LSHIndex])
+@pytest.mark.parametrize("allow", [np.r_[:20_000], np.r_[:20_000:10, 20_000:120_000]])
+def test_a_filter_is_judged_by_the_distinct_rows_it_admits(kind, build, topics, allow):
+    index = build(kind, np.vstack([topics(20_000), np.full((100_000, 24), 9)]))
+    queries = topics(1000, seed=1)
+    bars = index.search(queries, recall=1, allow=allow).distances[:, -1:]
+    assert np.mean(index.search(queries, allow=allow).distances <= bars) > 0.945

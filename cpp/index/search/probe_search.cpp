@@ -19,7 +19,7 @@ std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, G
                            : live - (errand.exclude ? errand.exclude->slots().size() : 0);
   if (eligible_ == 0 || query.ties_with_all()) return {};
   strangeness_ = 0;
-  if (!choose_effort((by_radius() ? 1.0 : goal.k) * live / eligible_)) return {};
+  if (!choose_effort((by_radius() ? 1.0 : goal.k) / eligible_share())) return {};
 
   query.hash(router.planes);
   if (dial.first_found) {
@@ -60,6 +60,21 @@ std::optional<Toil> ProbeSearch::run(const Contents& contents, Errand& errand, G
   for (size_t count = batch; pool_.size() > 0; count *= 2) refine(count);
   if (!by_radius() && candidates.size() < goal.k) return {};
   return Toil{std::max<size_t>(probes(), 1), bytes_, angle};
+}
+
+// Of the distinct rows, which are what the efforts were measured on.
+double ProbeSearch::eligible_share() const {
+  constexpr size_t kSampled = 128;
+  const Eligibility eligibility = errand_->eligibility(*contents_);
+  if (!eligibility.filtered() || !contents_->copies.any()) {
+    return static_cast<double>(eligible_) / contents_->directory.live();
+  }
+  const Slots leaders = contents_->leaders();
+  double found = 0;
+  for (size_t i = 0; i < kSampled; ++i) {
+    found += eligibility.first_copy(leaders[Random(i).below(leaders.count)]) != kNoSlot;
+  }
+  return std::min(std::max(found, 0.5) / kSampled, static_cast<double>(eligible_) / leaders.count);
 }
 
 // The highest estimate that a result could have. A row very close to the query shares nearly all of
@@ -105,6 +120,10 @@ bool ProbeSearch::choose_effort(float rank) {
       // The yield counts eligible rows only, and all of them now lie close to the limit.
       effort_.budget *= std::sqrt(rank / goal_.k);
       effort_.optimism += 0.5f * (1 - goal_.k / rank);
+      // The rank is a guess, and a filter may well admit all the rows round this query.
+      if (const auto plain = plain_memo_.for_recall(layout.efforts, goal_.k, recall)) {
+        effort_.budget = std::max(effort_.budget, plain->budget);
+      }
     }
   }
   const size_t dim = contents_->rows.dim();

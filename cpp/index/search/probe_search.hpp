@@ -41,6 +41,7 @@ class ProbeSearch {
  private:
   bool by_radius() const { return goal_.k == kAllNeighbours; }
   size_t probes() const { return met_ends_.size; }
+  double eligible_share() const;
   float sketch_limit() const;
   size_t count_possible(std::span<const float> costs) const;
 
@@ -64,7 +65,7 @@ class ProbeSearch {
   float rank_, strain_, strangeness_;
   size_t eligible_, round_start_, bytes_;
 
-  EffortMemo memo_;
+  EffortMemo memo_, plain_memo_;
   ProbeQueue queue_;
   Scanner scanner_;
   Pool pool_;  // entries not yet refined
