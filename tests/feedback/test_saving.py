@@ -67,6 +67,15 @@ def test_files_of_the_first_release_still_open(name):
     np.testing.assert_allclose(behaviour(model), np.load(GOLDEN / "expected.npz")[name])
 
 
+def test_an_earlier_releases_pickles_still_open():
+    model, log = pickle.loads((GOLDEN / "UBM-and-log.pickle").read_bytes())
+    for each in (model, feedback.UBM().fit(log)):
+        np.testing.assert_allclose(behaviour(each), behaviour(make("UBM")))
+    np.testing.assert_array_equal(
+        model.propensities(log), model.propensities(QUERIES, ITEMS[ROWS], CLICKS)
+    )
+
+
 def test_a_linear_bandit_that_was_saved_as_its_factor_still_opens():
     model = feedback.LinearUCB.load(GOLDEN / "LinearUCB-factor.npz")
     np.testing.assert_allclose(behaviour(model), np.load(GOLDEN / "expected.npz")["LinearUCB"])

@@ -213,6 +213,11 @@ class ClickLog(Impressions):
     def __repr__(self) -> str:
         return f"<ClickLog of {len(self):,} impressions of {self.n_pairs:,} pairs>"
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _count=len(state["pairs"]))
+        if isinstance(state["_source"], slice):  # as an earlier release had it
+            self._source = None
+
     def _take_ids(self, queries: NDArray[Any] | None, codes: Integers, names: IdMap | None) -> None:
         self.distinct, self.pairs = Pairs.factorize(queries, codes, names)
         self.n_pairs = len(self.distinct)

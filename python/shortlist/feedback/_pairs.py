@@ -36,6 +36,11 @@ class Pairs:
     def __reduce__(self) -> tuple[Any, ...]:
         return Pairs, (self.queries, self._starts, self._codes, self._names)
 
+    def __setstate__(self, old: dict[str, IdMap]) -> None:
+        """Open an earlier release's pickle, which has the pairs as a file does."""
+        arrays = {name: old[name].to_array() for name in ("queries", "items", "keys")}
+        vars(self).update(vars(self.from_arrays(arrays | {"pairs": arrays["keys"]})))
+
     @classmethod
     def factorize(cls, queries: Any, codes: Integers, names: IdMap | None) -> tuple["Pairs", Rows]:
         """Return the distinct pairs, and the number of each given one, flat. See `find`."""
