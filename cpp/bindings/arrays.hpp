@@ -8,6 +8,11 @@
 
 namespace shortlist::bindings {
 
+// An ndarray, and no subclass, which may have a mask.
+inline bool is_bare_array(py::handle object) {
+  return Py_IS_TYPE(object.ptr(), py::detail::npy_api::get().PyArray_Type_);
+}
+
 // pybind11's constructor allocates two vectors, which a call of a microsecond would notice.
 template <class T>
 Array<T> new_array(const py::ssize_t* shape, size_t ndim) {

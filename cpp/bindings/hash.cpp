@@ -7,7 +7,7 @@ namespace {
 
 // An array of reals as C-ordered float32, if it is so already or is quick to copy.
 std::optional<Array<float>> plain_floats(py::handle object) {
-  if (!py::isinstance<py::array>(object)) return {};
+  if (!is_bare_array(object)) return {};
   const auto array = py::reinterpret_borrow<py::array>(object);
   if (is_plain_array(array) && py::isinstance<Array<float>>(array)) {
     return py::reinterpret_borrow<Array<float>>(array);

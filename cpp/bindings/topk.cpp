@@ -28,8 +28,7 @@ std::optional<Scores> readable_scores(const py::array& array) {
 // Returns None where Python has to convert, or refuse, the scores or k.
 std::optional<Array<int64_t>> select_top(py::handle values, py::handle count, bool largest,
                                          Threads threads) {
-  const bool is_array = Py_IS_TYPE(values.ptr(), py::detail::npy_api::get().PyArray_Type_);
-  if (!is_array || !PyLong_CheckExact(count.ptr())) return {};  // a subclass may have a mask
+  if (!is_bare_array(values) || !PyLong_CheckExact(count.ptr())) return {};
   auto array = py::reinterpret_borrow<py::array>(values);
   if (readable_scores(array) && !is_plain_array(array)) array = array.attr("copy")();
   const auto scores = readable_scores(array);

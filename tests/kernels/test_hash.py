@@ -138,3 +138,10 @@ def test_a_value_that_is_not_finite_is_named(simd_level, rows, name, value):
 def test_shapes_that_do_not_fit_are_named(shapes, message):
     with pytest.raises(ValueError, match=message):
         sl.hyperplane_hash(*(np.ones(shape, np.float32) for shape in shapes))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_mask_is_never_dropped(order):
+    vectors = np.ma.masked_equal(np.eye(2, dtype=np.float32, order=order), 0)
+    with pytest.raises(TypeError, match="masked"):
+        sl.hyperplane_hash(vectors, np.eye(2))
