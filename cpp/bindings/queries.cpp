@@ -29,8 +29,8 @@ std::pair<Integers, std::optional<Integers>> group_rows(const Array<int32_t>& ar
   Integers offsets(count + 1);
   std::optional<Integers> order;
   if (!std::ranges::is_sorted(codes)) order.emplace(codes.size());
-  int64_t *const rows = order ? order->mutable_data() : nullptr, *const next =
-                                                                     offsets.mutable_data() + 1;
+  int64_t* const rows = order ? order->mutable_data() : nullptr;
+  int64_t* const next = offsets.mutable_data() + 1;
   {
     Release released;
     std::fill_n(next - 1, count + 1, 0);
@@ -61,18 +61,20 @@ Integers queries_of_pairs(const Integers& all_pairs, const Integers& all_queries
 
 // For each query, the weight of the pairs that `scores` contradict. A tie counts half, and NaN
 // ranks last. `pairs` and their `queries` have been checked.
+template <class Score>
 Array<double> disagreements(const Integers& pairs, const Integers& queries, size_t count,
-                            const Array<double>& scores,
+                            const Array<Score>& scores,
                             const std::optional<Array<double>>& weights) {
   Array<double> result(count);
   double* const sums = result.mutable_data();
-  const double *const score = scores.data(), *const weight = weights ? weights->data() : nullptr;
+  const Score* const score = scores.data();
+  const double* const weight = weights ? weights->data() : nullptr;
   const int64_t* pair = pairs.data();
   Release released;
   std::fill_n(sums, count, 0);
   for (size_t at = 0; const int64_t query : view(queries)) {
-    const auto beats = [](double one, double other) { return (one == one) & !(one <= other); };
-    const double better = score[pair[2 * at]], worse = score[pair[2 * at + 1]];
+    const auto beats = [](Score one, Score other) { return (one == one) & !(one <= other); };
+    const Score better = score[pair[2 * at]], worse = score[pair[2 * at + 1]];
     const int halves = 1 + beats(worse, better) - beats(better, worse);
     sums[query] += halves * (weight ? weight[at] / 2 : 0.5);
     ++at;
@@ -82,8 +84,8 @@ Array<double> disagreements(const Integers& pairs, const Integers& queries, size
 
 const Registration registration([](py::module_& module) {
   module.def("offsets_of_sizes", offsets_of_sizes, "sizes"_a, "rows"_a);
-  module.def("disagreements", disagreements, "pairs"_a, "queries"_a, "count"_a, "scores"_a,
-             "weights"_a);
+  module.def("disagreements_float64", disagreements<double>);
+  module.def("disagreements_int64", disagreements<int64_t>);  // which doubles would round
   module.def("group_rows", group_rows, "codes"_a, "count"_a);
   module.def("queries_of_pairs", queries_of_pairs, "pairs"_a, "queries"_a);
 });

@@ -45,7 +45,8 @@ __all__: list[str] = [
     "counting_bandit",
     "cover",
     "describe_candidates",
-    "disagreements",
+    "disagreements_float64",
+    "disagreements_int64",
     "dpo_loss",
     "evaluate",
     "extremes",
@@ -577,12 +578,19 @@ def describe_candidates(
     | None = None,
     threads: typing.SupportsInt | typing.SupportsIndex | None = None,
 ) -> tuple: ...
-def disagreements(
-    pairs: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
-    queries: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
-    count: typing.SupportsInt | typing.SupportsIndex,
-    scores: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+def disagreements_float64(
+    arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    arg2: typing.SupportsInt | typing.SupportsIndex,
+    arg3: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    arg4: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def disagreements_int64(
+    arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    arg2: typing.SupportsInt | typing.SupportsIndex,
+    arg3: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    arg4: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
 def dpo_loss(
     better: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],

@@ -180,6 +180,7 @@ def test_pairwise_disagreement():
         pairs, scores, group=[3, 2, 1], pair_weight=[6, 2, 2, 1], normalize=True
     )
     assert share == pytest.approx((0.3 + 1) / 2)
+    assert metrics.pairwise_disagreement([(0, 1)], [2**60 + 1, 2**60]) == 0
 
 
 @pytest.mark.parametrize(

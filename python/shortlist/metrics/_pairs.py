@@ -127,7 +127,10 @@ def pairwise_disagreement(
     weights = None
     if pair_weight is not None:
         weights = as_weights(pair_weight, "pair_weight", query.shape, "pair")
-    values = _native.disagreements(edges, query, len(queries), scores, weights)
+    count = (
+        _native.disagreements_int64 if scores.dtype.kind == "i" else _native.disagreements_float64
+    )
+    values = count(edges, query, len(queries), scores, weights)
     if normalize:
         totals = np.bincount(query, weights, len(queries))
         values /= np.where(totals > 0, totals, np.nan)
