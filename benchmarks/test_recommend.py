@@ -4,6 +4,7 @@ implicit takes only row numbers, so where ids are anything else it is given pand
 """
 
 import io
+from copy import deepcopy
 from functools import cache
 
 import lightgbm
@@ -264,7 +265,7 @@ def pipeline():
 def test_pipeline(versus, users):
     """The rival retrieves and runs the same trees, and gets its features for nothing."""
     case, model = served(20_000), pipeline()
-    some, rows, trees = case.users[:users], case.rows[:users], model.ranker_.booster_
+    some, rows, trees = case.users[:users], case.rows[:users], deepcopy(model.ranker_.booster_)
     features = np.random.default_rng(0).random((100 * len(some), trees.num_feature()))
     versus(
         lambda: model.recommend(some),

@@ -8,6 +8,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -243,16 +244,43 @@ def test_importances_find_the_planted_features(train):
     assert shares[:2].sum() > 0.9
 
 
-def test_categories_and_missing_values_survive_saving(train, tmp_path):
+@pytest.mark.parametrize("holds_out", [False, True])
+def test_categories_and_missing_values_survive_saving(train, tmp_path, holds_out):
     _, y, qid = train
     table = pd.DataFrame(
         {"kind": pd.Categorical(np.array(list("dacb"))[y]), "gap": np.nan, "qid": qid}
     )
-    trees(min_child_samples=2).fit(table, y, eval_set=(table, y)).save(tmp_path / "ranker")
+    ranker = trees(min_child_samples=2, early_stopping_rounds=5)
+    ranker.fit(table, y, eval_set=None if holds_out else (table, y)).save(tmp_path / "ranker")
     recoded = table.assign(kind=table["kind"].cat.reorder_categories(list("cdba")))
     assert load(tmp_path / "ranker").score(recoded, y) == pytest.approx(
         sl.metrics.ndcg(y, y, qid), 0.02
     )
+
+
+@pytest.mark.parametrize(("fitted", "later"), [("category", int), (int, "category")])
+def test_values_are_never_taken_for_category_codes(train, fitted, later):
+    _, y, qid = train
+    table = pd.DataFrame({"shop": 10 * y + 10, "qid": qid})
+    table, other = table.astype({"shop": fitted}), table.astype({"shop": later})
+    with pytest.raises(ValueError, match="pandas categories"):
+        trees().fit(table, y).predict(other)
+    with pytest.raises(ValueError, match="pandas categories"):
+        trees().fit(table, y, eval_set=(other, y))
+
+
+def test_trees_whose_categories_were_lost_still_take_the_same_table(train):
+    _, y, qid = train
+    table = pd.DataFrame({"shop": pd.Categorical(y), "qid": qid})
+    ranker = trees().fit(table, y)
+    expected, ranker.booster_.pandas_categorical = ranker.predict(table), None
+    assert_array_equal(ranker.predict(table), expected)
+
+
+def test_an_arrow_tables_qid_is_no_feature(make, train):
+    x, y, qid = train
+    table = pyarrow.table({**dict(zip("abcde", x.T, strict=True)), "qid": qid})
+    assert_allclose(make().fit(table, y).predict(table), make().fit(*train).predict(x), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -274,6 +302,18 @@ def test_a_change_to_the_booster_reaches_the_scores(train):
     before = ranker.predict(train[0])
     ranker.booster_.set_leaf_output(0, 0, 100)
     assert ranker.predict(train[0]).max() > before.max() + 50
+    kept = ranker.booster_
+    ranker.predict(train[0])
+    kept.set_leaf_output(0, 0, 200)
+    assert ranker.predict(train[0]).max() > before.max() + 150
+
+
+def test_trees_that_nobody_holds_are_scored_natively(train, monkeypatch):
+    ranker = trees(early_stopping_rounds=5).fit(*train)
+    expected = ranker.booster_.predict(train[0])
+    monkeypatch.delattr(lightgbm.Booster, "predict")
+    for each in (ranker, pickle.loads(pickle.dumps(ranker))):
+        assert_array_equal(each.predict(train[0]), expected)
 
 
 @pytest.mark.parametrize("added", [b"9", b"1 "])

@@ -17,13 +17,18 @@ _MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 2, 4, 8
 _forests: WeakKeyDictionary[Any, _native.Forest | None] = WeakKeyDictionary()
 
 
-def quick_scores(booster: Any, features: Any, threads: int | None) -> NDArray[np.float64] | None:
-    """Return the booster's raw scores, or None for trees or features that are left to LightGBM."""
+def quick_scores(
+    booster: Any, features: Any, threads: int | None, is_lent: bool = False
+) -> NDArray[np.float64] | None:
+    """Return the booster's raw scores, or None for trees or features that are left to LightGBM.
+
+    A booster that `is_lent` is not copied: whoever holds it may change its trees at any time.
+    """
     if type(features) is not np.ndarray:
         return None
-    if booster not in _forests:
+    if not is_lent and booster not in _forests:
         _forests[booster] = _parse(booster.model_to_string())
-    if (forest := _forests[booster]) is None:
+    if (forest := _forests.get(booster)) is None:
         return None
     score = forest.score_float32 if features.dtype == np.float32 else forest.score_float64
     return score(as_floats(features, "X", ndim=2, dtype=features.dtype.type), threads)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -211,22 +212,23 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         # LightGBM never sees the queries, so the rows need no sorting.
         training = lightgbm.Dataset(features, params=settings)
         held_out = evaluator = None
+        if eval_set is None and self.early_stopping_rounds is not None:
+            chosen = self._validation_queries(data)
+            evaluator = self._evaluator(data.of_queries(chosen))
+            objective = self._objective(data.of_queries(~chosen))
+            is_held = data.queries.spread(chosen)
+            training.construct()  # or else its subsets would not know the categories' values
+            training, held_out = (
+                training.subset(np.flatnonzero(rows).tolist()) for rows in (~is_held, is_held)
+            )
+
+        booster = self.booster_ = lightgbm.Booster(settings, training)
         if eval_set is not None:
             if not isinstance(eval_set, tuple) or len(eval_set) not in (2, 3):
                 raise TypeError("eval_set must be one tuple: (X, y, qid)")
             rows, labels, qid = (*eval_set, None)[:3]
             evaluator = self._evaluator(self._supervision(rows, labels, qid, None))
             held_out = training.create_valid(self._features(rows, reset=False), params=settings)
-        elif self.early_stopping_rounds is not None:
-            chosen = self._validation_queries(data)
-            evaluator = self._evaluator(data.of_queries(chosen))
-            objective = self._objective(data.of_queries(~chosen))
-            is_held = data.queries.spread(chosen)
-            training, held_out = (
-                training.subset(np.flatnonzero(rows).tolist()) for rows in (~is_held, is_held)
-            )
-
-        booster = lightgbm.Booster(settings, training)
         if held_out is not None:
             booster.add_valid(held_out, "validation")
         if not any(map(training.feature_num_bin, range(features.shape[1]))):
@@ -303,15 +305,28 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         return available_cpus() if self.threads is None else as_count(self.threads, "threads")
 
     def _converted(self, X: Any) -> Any:
-        if hasattr(X, "iloc") and any(dtype == "category" for dtype in X.dtypes):
+        has_categories = hasattr(X, "iloc") and any(dtype == "category" for dtype in X.dtypes)
+        is_later_table = hasattr(X, "columns") and "booster_" in vars(self)
+        # LightGBM would take a category's values for its codes, or the other way round.
+        if is_later_table and has_categories != self._had_categories():
+            raise ValueError(
+                f"X has {'a' if has_categories else 'no'} column of pandas categories, unlike "
+                "the table that the trees learn from: give the columns the same types"
+            )
+        if has_categories:
             # LightGBM refuses some column names.
             return X.set_axis([f"x{at}" for at in range(X.shape[1])], axis=1)
         return validation.check_array(
             X, "csr", dtype=[np.float64, np.float32], ensure_all_finite=False, ensure_min_samples=0
         )
 
+    def _had_categories(self) -> bool:
+        # An earlier release lost them if it held queries out, but not the names from `_converted`.
+        return bool(self._booster.pandas_categorical) or self._booster.feature_name()[0] == "x0"
+
     def _predict(self, features: Any) -> NDArray[np.float64]:
-        if (scores := quick_scores(self._booster, features, self.threads)) is not None:
+        is_lent = sys.getrefcount(vars(self)["booster_"]) > 2  # this ranker's, and the argument
+        if (scores := quick_scores(self._booster, features, self.threads, is_lent)) is not None:
             return scores
         is_brief = features.shape[0] * self._booster.num_trees() < _STEPS_WORTH_THREADS
         threads = 1 if is_brief else self._thread_count()

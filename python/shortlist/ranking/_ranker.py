@@ -159,8 +159,10 @@ class Ranker(sklearn_base.BaseEstimator, ABC):  # type: ignore[misc, name-define
         )
 
     def _features(self, X: Any, *, reset: bool) -> Any:
-        if QID_COLUMN in getattr(X, "columns", ()):
-            X = X[[name for name in X.columns if name != QID_COLUMN]]
+        # A ranker from an earlier release may have learned from an Arrow table's qid.
+        if QID_COLUMN in _names(X) and QID_COLUMN not in getattr(self, "feature_names_in_", ()):
+            names = [name for name in _names(X) if name != QID_COLUMN]
+            X = X.select(names) if hasattr(type(X), "column_names") else X[names]
         features = self._converted(X)
         named = X if hasattr(X, "columns") else features
         validation.validate_data(self, named, reset=reset, skip_check_array=True)
@@ -191,7 +193,7 @@ class Ranker(sklearn_base.BaseEstimator, ABC):  # type: ignore[misc, name-define
     ) -> Supervision:
         if (y is None) == (pairs is None):
             raise ValueError("a ranker needs labels y, or else pairs= with y=None")
-        if qid is None and group is None and QID_COLUMN in getattr(X, "columns", ()):
+        if qid is None and group is None and QID_COLUMN in _names(X):
             qid = X[QID_COLUMN]
         if qid is None and group is None and pairs is None:
             raise ValueError(_NO_QUERIES)
@@ -243,6 +245,11 @@ class Ranker(sklearn_base.BaseEstimator, ABC):  # type: ignore[misc, name-define
         if isinstance(self.random_state, numbers.Integral):
             return int(self.random_state) % 2**31
         return int(validation.check_random_state(self.random_state).randint(2**31 - 1))
+
+
+def _names(X: Any) -> Any:
+    """Return a table's column names. Arrow's `columns` are the data."""
+    return X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ())
 
 
 def _plain(value: Any, name: str) -> Any:
