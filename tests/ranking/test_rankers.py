@@ -269,6 +269,15 @@ def test_values_are_never_taken_for_category_codes(train, fitted, later):
         trees().fit(table, y, eval_set=(other, y))
 
 
+@pytest.mark.parametrize("convert", [partial(pd.cut, bins=4), pd.to_datetime])
+def test_categories_may_be_intervals_or_dates(train, convert):
+    _, y, qid = train
+    table = pd.DataFrame({"band": pd.Categorical(convert(y)), "qid": qid})
+    before = table.copy()
+    assert trees(min_child_samples=2).fit(table, y).score(table, y) > 0.9
+    pd.testing.assert_frame_equal(table, before)
+
+
 def test_trees_whose_categories_were_lost_still_take_the_same_table(train):
     _, y, qid = train
     table = pd.DataFrame({"shop": pd.Categorical(y), "qid": qid})

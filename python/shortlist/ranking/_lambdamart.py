@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _STEPS_WORTH_THREADS = 20_000  # rows x trees
+_NOT_IN_JSON = ("interval", "date", "time", "period", "decimal")  # as pandas infers a type
 _TREE_PARAMETERS = (
     "learning_rate",
     "num_leaves",
@@ -314,14 +315,13 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
                 "the table that the trees learn from: give the columns the same types"
             )
         if has_categories:
-            # LightGBM refuses some column names.
-            return X.set_axis([f"x{at}" for at in range(X.shape[1])], axis=1)
+            return _storable(X)
         return validation.check_array(
             X, "csr", dtype=[np.float64, np.float32], ensure_all_finite=False, ensure_min_samples=0
         )
 
     def _had_categories(self) -> bool:
-        # An earlier release lost them if it held queries out, but not the names from `_converted`.
+        # An earlier release lost them if it held queries out, but not the names from `_storable`.
         return bool(self._booster.pandas_categorical) or self._booster.feature_name()[0] == "x0"
 
     def _predict(self, features: Any) -> NDArray[np.float64]:
@@ -340,6 +340,15 @@ subsample, colsample_bytree, reg_alpha, reg_lambda
         text = checked_trees(arrays["trees"].tobytes().decode(), self.n_features_in_)
         self.booster_ = self._import_extras().Booster(model_str=text)
         self.validation_scores_ = arrays["validation_scores"].astype(np.float64)
+
+
+def _storable(frame: Any) -> Any:
+    """Replace what LightGBM cannot write down: some column names, and some kinds of category."""
+    frame = frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)
+    for name, dtype in frame.dtypes.items():
+        if dtype == "category" and dtype.categories.inferred_type.startswith(_NOT_IN_JSON):
+            frame[name] = frame[name].cat.rename_categories(str)
+    return frame
 
 
 def _summable(values: Floats) -> Floats:
