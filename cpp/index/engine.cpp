@@ -78,7 +78,7 @@ void Engine::change(Guard::Writing& writing, std::span<const float> vectors, Ids
 
   // Larger work is done on a copy, while searches go on in the old version.
   State next = state_.compacted(removed, !learn, aids.threads);
-  if (learn) next.contents.rows.recentre(vectors, aids.threads);
+  if (learn) next.contents.rows.recentre(vectors, kind_ == Kind::learned, aids.threads);
   next.apply(next.prepare(vectors, ids, {}, aids.threads));
   if (learn) {
     next.learned = next.contents.rows.size();

@@ -43,8 +43,10 @@ def test_a_golden_file_opens_whole(simd_level, name, mmap):
     assert index.add([9, 9, 9, -9]) == index.search([9, 9, 9, -9], 1).ids == 3 * count - 2
 
 
-def test_a_golden_file_with_copies_opens_whole(simd_level):
-    """It holds rows(2100), and then 300 copies of the first."""
-    index, saved = sl.load(FOLDER / "copies-v2.shortlist"), rows(2100)
-    np.testing.assert_allclose(index.get(index.ids()), saved[np.r_[:2100, [0] * 300]], atol=1e-6)
-    assert {0, *range(2100, 2400)} <= set(index.search(saved[0], 600, probes=30).ids)
+def test_a_golden_file_with_copies_and_an_emphasis_opens_whole(simd_level):
+    """It holds rows(2100) + 1, and then 300 copies of the first, by inner product."""
+    index = sl.load(FOLDER / "index-v2.shortlist")
+    saved, queries = rows(2100)[np.r_[:2100, [0] * 300]] + 1, rows(2140)[2100:] + 1
+    np.testing.assert_allclose(index.get(index.ids()), saved, atol=1e-6)
+    oracle.assert_nearest(index.search(queries, 600, probes=99), queries, saved, "ip")
+    assert oracle.recall(index.search(queries), queries, saved, "ip") > 0.92

@@ -106,7 +106,10 @@ Centres find_centres(Codes codes, std::span<const uint32_t> slots, const Members
     }
     // Shrunk to fit within the limit on values, which centred rows may pass; scaled back below.
     constexpr float kHeadroom = 4;
-    for (float& value : sum) value /= kHeadroom * std::max(rows, 1.0);
+    for (float& value : sum) {
+      value = std::clamp<float>(value / (kHeadroom * std::max(rows, 1.0)), -kLargestValue,
+                                kLargestValue);
+    }
     if (!SHORTLIST_DISPATCH(quantize)(sum, nullptr, nullptr, record)) {
       throw std::invalid_argument("the index holds values that are not finite");
     }

@@ -10,8 +10,10 @@ void Query::set(const Rows& rows, const float* given, size_t number) {
   record_.resize(record_size(dim));
   values_.resize(dim);
   const bool normalize = metric == Metric::cosine;
-  // Moving the rows changes every inner product by the same amount, so that query stays put.
-  const float* const origin = metric == Metric::ip ? nullptr : rows.origin().data();
+  // Moving the rows changes every inner product by the same amount, so that query need not follow.
+  const float* const origin = metric == Metric::ip
+                                  ? rows.frame().shift_of_query(given, values_.data())
+                                  : rows.frame().origin().data();
   if (!SHORTLIST_DISPATCH(quantize)({given, dim}, origin, normalize ? values_.data() : nullptr,
                                     record_.data())) {
     refuse_row("queries", number, {given, dim});

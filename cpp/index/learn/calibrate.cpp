@@ -47,15 +47,16 @@ size_t count_distinct(const Contents& contents) {
 
 }  // namespace
 
-Trials::Trials(const Contents& contents, Buffer<float> queries, bool own_rows, size_t threads)
-    : queries_(std::move(queries)), own_rows_(own_rows) {
+Trials::Trials(const Contents& contents, Buffer<float> queries, std::span<const uint32_t> own_slots,
+               size_t threads)
+    : queries_(std::move(queries)), own_rows_(!own_slots.empty()), own_slots_(own_slots) {
   const size_t dim = contents.rows.dim(), count = queries_.size() / dim;
   const size_t distinct = count_distinct(contents);
   if (distinct < 16) return;
   for (const Plan plan : kPlans) {
     if (8 * plan.k > distinct) break;
     const size_t used =
-        own_rows ? std::max(plan.queries * count / kMostTrials, kAlwaysSearched) : plan.queries;
+        own_rows_ ? std::max(plan.queries * count / kMostTrials, kAlwaysSearched) : plan.queries;
     levels_.push_back({plan.k, std::vector<float>(std::min(used, count))});
   }
   neighbours_.resize(levels_[0].bars.size());
@@ -91,6 +92,15 @@ Efforts Trials::calibrate(const Contents& contents, size_t threads) const {
   return Efforts(rungs, Familiarity::of(angles));
 }
 
+// By inner product a row can be its own best match, and yet lie far from its other neighbours.
+bool Trials::missed_itself(const Contents& contents, const Level& level, size_t query,
+                           std::span<const Neighbour> found) const {
+  const int64_t id = contents.rows.id(own_slots_[query]);
+  const auto wanted = std::span(neighbours_[query]).first(level.k + 1);
+  return std::ranges::find(found, id, &Neighbour::id) == found.end() &&
+         std::ranges::find(wanted, id) != wanted.end();
+}
+
 Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Effort effort,
                                 size_t turn, std::span<Record> records, size_t threads) const {
   const size_t dim = contents.rows.dim(), counted = std::min(records.size(), kAlwaysSearched);
@@ -120,7 +130,8 @@ Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Ef
            const size_t query = open[i];
            const size_t hits = std::ranges::count_if(
                found, [&](Neighbour row) { return row.distance <= level.bars[query]; });
-           const size_t others = std::min(hits - std::min(hits, own_rows_), level.k);
+           const size_t own = own_rows_ && !missed_itself(contents, level, query, found);
+           const size_t others = std::min(hits - std::min(hits, own), level.k);
            records[query] = {static_cast<float>(others) / level.k, toil};
          });
   double lost = 0;

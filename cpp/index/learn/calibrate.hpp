@@ -16,9 +16,10 @@ inline size_t trials_among(size_t rows) {
 
 class Trials {
  public:
-  // Finds the true neighbours of `queries`. With `own_rows`, each query is one of the rows, and is
+  // Finds the true neighbours of `queries`. With `own_slots`, each query is that row, and is
   // left out of its own results. Copies of a row count once, as they would be found at no effort.
-  Trials(const Contents& contents, Buffer<float> queries, bool own_rows, size_t threads);
+  Trials(const Contents& contents, Buffer<float> queries, std::span<const uint32_t> own_slots,
+         size_t threads);
 
   // The ids of some queries' true neighbours, nearest first.
   std::span<const std::vector<int64_t>> neighbours() const { return neighbours_; }
@@ -45,6 +46,8 @@ class Trials {
     size_t bytes;  // that all but the easiest quarter of the queries read
   };
 
+  bool missed_itself(const Contents& contents, const Level& level, size_t query,
+                     std::span<const Neighbour> found) const;
   // Searches for the first queries, and updates their `records`.
   Outcome attempt(const Contents& contents, const Level& level, Effort effort, size_t turn,
                   std::span<Record> records, size_t threads) const;
@@ -54,6 +57,7 @@ class Trials {
 
   Buffer<float> queries_;
   size_t own_rows_;
+  std::span<const uint32_t> own_slots_;
   std::vector<Level> levels_;
   std::vector<std::vector<int64_t>> neighbours_;
 };

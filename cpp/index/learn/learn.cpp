@@ -46,6 +46,7 @@ Planes learn_planes(const Contents& contents, const Trials& trials,
 Stretch choose_stretch(const Rows& rows, std::span<const uint32_t> shuffled) {
   constexpr double kMostVariation = 0.08;
   if (rows.metric() == Metric::cosine) return Stretch::to_rows;
+  if (rows.frame().emphasis() > 1) return Stretch::none;
   const Buffer<float> sample =
       copy_rows(rows, shuffled.first(std::min<size_t>(shuffled.size(), 512)));
   const size_t count = sample.size() / rows.dim();
@@ -88,8 +89,8 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
   const auto held_out = order.view().first(trials_among(count));
   const auto training = order.view().subspan(held_out.size());
   const bool tuned = sample_queries.size() > 0;
-  const Trials trials(contents, tuned ? sample_queries : copy_rows(rows, held_out), !tuned,
-                      threads);
+  const Trials trials(contents, tuned ? sample_queries : copy_rows(rows, held_out),
+                      held_out.first(tuned ? 0 : held_out.size()), threads);
   const Planes planes = learn_planes(contents, trials, training, aids);
   aids.progress(0.1);
 
@@ -129,7 +130,7 @@ void learn_layout(Contents& contents, const Hashing* hashing, Buffer<float> samp
 }
 
 Efforts calibrate(const Contents& contents, Buffer<float> sample_queries, size_t threads) {
-  const Trials trials(contents, std::move(sample_queries), false, threads);
+  const Trials trials(contents, std::move(sample_queries), {}, threads);
   return trials.neighbours().empty() ? contents.layout->efforts
                                      : trials.calibrate(contents, threads);
 }

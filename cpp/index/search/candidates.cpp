@@ -13,7 +13,7 @@ float cost_limit(const Rows& rows, const Query& query, float radius) {
   if (rows.metric() == Metric::cosine) return 2 * radius;
   double half = radius;
   for (size_t i = 0; i < rows.dim(); ++i) {
-    const double shift = double{query.exact.values[i]} * rows.origin()[i];
+    const double shift = double{query.exact.values[i]} * rows.frame().origin()[i];
     half += shift + kRounding * std::abs(shift);
   }
   return 2 * half;

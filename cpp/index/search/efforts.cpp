@@ -44,10 +44,10 @@ Familiarity Familiarity::of(std::span<float> angles) {
   return {usual, rare + std::max((rare - usual) / 2, 0.01f)};
 }
 
-Effort for_stranger(Effort usual, float strangeness, float k, float recall, bool inner_product) {
+Effort for_stranger(Effort usual, float strangeness, float k, float recall, float budget_scale) {
   // Fitted to the ladders of embeddings and image descriptors.
   const float budget =
-      (inner_product ? 12 : 0.25f) * std::pow(1 - recall, -1.15f) * std::pow(10 / k, 0.55f);
+      0.25f * budget_scale * std::pow(1 - recall, -1.15f) * std::pow(10 / k, 0.55f);
   const Effort utmost{std::max(budget, 3 * usual.budget),
                       std::max(optimism_for(recall, k), usual.optimism), usual.probes};
   return between(usual, utmost, strangeness);

@@ -37,7 +37,7 @@ struct Familiarity {
   }
 };
 
-Effort for_stranger(Effort usual, float strangeness, float k, float recall, bool inner_product);
+Effort for_stranger(Effort usual, float strangeness, float k, float recall, float budget_scale);
 
 class Efforts {
  public:

@@ -113,8 +113,7 @@ bool ProbeSearch::choose_effort(float rank) {
     if (!effort) return false;
     effort_ = *effort;
     if (strangeness_ > 0) {
-      effort_ =
-          for_stranger(effort_, strangeness_, rank, recall, errand_->query.coded.inner_product);
+      effort_ = for_stranger(effort_, strangeness_, rank, recall, budget_scale());
     }
     if (displaced) {
       // The yield counts eligible rows only, and all of them now lie close to the limit.
@@ -164,7 +163,16 @@ float ProbeSearch::angle_to_buckets() {
   for (const Probe& probe : ready.first(std::min(ready.size(), contents_->layout->tables()))) {
     along = std::max(along, probe.anchor.product / std::sqrt(probe.anchor.square));
   }
-  return 1 - std::min(1.0f, along / std::sqrt(errand_->query.coded.info.square));
+  const Query& query = errand_->query;
+  const float square = query.coded.info.square;
+  return std::max(
+      1 - std::min(1.0f, along / std::sqrt(square)),
+      std::min(2.0f, contents_->rows.frame().angle_to(query.exact.values.data(), square)));
+}
+
+// Budgets by inner product run higher. Emphasis makes the trials easy, and all other queries hard.
+float ProbeSearch::budget_scale() const {
+  return errand_->query.coded.inner_product ? 50 * contents_->rows.frame().emphasis() : 1;
 }
 
 // A query that is nearer to the rows' mean than to its results, as an average of rows is, has those

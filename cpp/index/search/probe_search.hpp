@@ -26,7 +26,7 @@ struct Dial {
 struct Toil {
   size_t probes = 0;
   size_t bytes = 0;  // of sketches and codes read
-  float angle = 0;   // 1 - cosine between the query and its nearest buckets, seen from the origin
+  float angle = 0;   // 1 - cosine between the query and its nearest buckets; see also Frame
 };
 
 class ProbeSearch {
@@ -49,6 +49,7 @@ class ProbeSearch {
   float rank_of_last_result();
   size_t round_end() const;
   float angle_to_buckets();
+  float budget_scale() const;
   float vagueness() const;
   float budget();
   bool worth_probing(const Probe& probe, float budget) const;

@@ -78,10 +78,10 @@ void refuse_row(const char* name, size_t number, std::span<const float> row) {
 }
 
 Rows::Rows(size_t dim, Metric metric, bool small)
-    : metric_(metric), small_(small), originals_(dim), origin_(dim, 0), codes_(dim, 0) {}
+    : metric_(metric), small_(small), originals_(dim), frame_(dim), codes_(dim, 0) {}
 
 const float* Rows::decode(size_t slot, float* row) const {
-  std::ranges::copy(origin(), row);
+  std::ranges::copy(frame_.origin(), row);
   SHORTLIST_DISPATCH(add_decoded)(codes()[slot], 1, {row, dim()});
   const float inverse_norm = codes().info(slot).inverse_norm;
   if (inverse_norm != 1) {
@@ -100,18 +100,20 @@ std::string_view Rows::stored(size_t slot) const {
 }
 
 template <class Fetch, class Read>
-void Rows::encode(size_t count, Fetch fetch, Read read, uint8_t* records,
-                  std::span<const float> origin, size_t threads) const {
+void Rows::encode(size_t count, Fetch fetch, Read read, uint8_t* records, const Frame& frame,
+                  size_t threads) const {
   const size_t dim = this->dim();
   std::vector<size_t> refused((count + rows_per_task(dim) - 1) / rows_per_task(dim), count);
   parallel_for(count, rows_per_task(dim), team_size(threads, count * dim * 0.5),
                [&](size_t begin, size_t end, size_t) {
-                 std::vector<float> spare(dim), unit(metric_ == Metric::cosine ? dim : 0);
+                 std::vector<float> space(3 * dim);
+                 float *const spare = space.data(), *const shift = spare + dim;
+                 float* const unit = metric_ == Metric::cosine ? shift + dim : nullptr;
                  fetch(begin, end);
                  for (size_t i = begin; i < end; ++i) {
-                   if (!SHORTLIST_DISPATCH(quantize)({read(i, spare.data()), dim}, origin.data(),
-                                                     unit.empty() ? nullptr : unit.data(),
-                                                     records + i * record_size(dim))) {
+                   const float* const row = read(i, spare);
+                   if (!SHORTLIST_DISPATCH(quantize)({row, dim}, frame.shift_of_row(row, shift),
+                                                     unit, records + i * record_size(dim))) {
                      refused[begin / rows_per_task(dim)] = i;
                      return;
                    }
@@ -126,10 +128,7 @@ void Rows::encode(size_t count, Fetch fetch, Read read, uint8_t* records,
 void Rows::append(std::span<const float> vectors, std::span<const int64_t> ids, size_t threads) {
   if (ids.empty()) return;
   const auto given = [&](size_t i, float*) { return &vectors[i * dim()]; };
-  if (size() == 0) {
-    const Centre centre = find_centre(ids.size(), dim(), metric_ == Metric::cosine, given);
-    origin_ = Buffer<float>::copy_of(centre.mean);
-  }
+
   const size_t first = size();
   if (!small_) originals_.extend(first, vectors);
   // The codes are made from our own copy, which the caller cannot change meanwhile.
@@ -141,7 +140,7 @@ void Rows::append(std::span<const float> vectors, std::span<const int64_t> ids, 
     if (small_) return std::copy_n(given(i, spare), dim(), spare) - dim();
     return originals_.row(first + i, spare);
   };
-  encode(ids.size(), keep, kept, codes_.records.extend(ids.size() * record_size(dim())), origin(),
+  encode(ids.size(), keep, kept, codes_.records.extend(ids.size() * record_size(dim())), frame_,
          threads);
   std::ranges::copy(ids, ids_.extend(ids.size()));
   note_ids(first);
@@ -155,7 +154,7 @@ void Rows::note_ids(size_t first) {
 
 Rows Rows::only(std::span<const uint32_t> slots, size_t threads) const {
   Rows kept(dim(), metric_, small_);
-  kept.origin_ = origin_;
+  kept.frame_ = frame_;
   kept.ids_.extend(slots.size());
   kept.codes_ = CodeRows(dim(), slots.size());
   if (!small_) kept.originals_ = originals_.blank(slots.size());
@@ -171,33 +170,40 @@ Rows Rows::only(std::span<const uint32_t> slots, size_t threads) const {
   return kept;
 }
 
-void Rows::recentre(std::span<const float> coming, size_t threads) {
-  if (size() == 0) return;
+void Rows::recentre(std::span<const float> coming, bool for_buckets, size_t threads) {
+  if (size() + coming.size() == 0) return;
   const auto stored = [this](size_t slot, float* spare) { return row(slot, spare); };
   const auto any = [&](size_t i, float* spare) {
     return i < size() ? row(i, spare) : &coming[(i - size()) * dim()];
   };
   const Centre centre =
       find_centre(size() + coming.size() / dim(), dim(), metric_ == Metric::cosine, any);
-  // In small mode each quantisation adds to the error, so it waits for a larger move.
-  const float tolerated = (small_ ? 0.5f : 0.15f) * centre.spread;
-  if (distances_from(origin(), centre.mean)[0] <= tolerated) return;
-  CodeRows codes(dim(), size());
-  encode(size(), [](size_t, size_t) {}, stored, codes.record(0), centre.mean, threads);
-  origin_ = Buffer<float>::copy_of(centre.mean);
-  codes_ = codes;
+  const bool emphasised = for_buckets && may_emphasise();
+  const Frame frame(centre.mean, emphasised ? Frame::emphasis_for(centre.mean, centre.spread) : 1);
+  if (size() > 0) {
+    // In small mode each quantisation adds to the error, so it waits for a larger move.
+    const float tolerated = (small_ ? 0.5f : 0.15f) * centre.spread;
+    if (distances_from(frame_.origin(), centre.mean)[0] <= tolerated &&
+        std::abs(frame.emphasis() - frame_.emphasis()) < 0.5f) {
+      return;
+    }
+    CodeRows codes(dim(), size());
+    encode(size(), [](size_t, size_t) {}, stored, codes.record(0), frame, threads);
+    codes_ = codes;
+  }
+  frame_ = frame;
 }
 
 void Rows::save(Archive& archive) const {
   archive.arrays["ids"] = ids_;
-  archive.arrays["origin"] = origin_;
+  frame_.save(archive);
   archive.arrays["codes"] = codes_.records;
   if (!small_) originals_.save(archive);
 }
 
 void Rows::load(const Archive& archive) {
   ids_ = archive.borrow<int64_t>("ids", archive.find<int64_t>("ids").size());
-  origin_ = archive.get_exactly<float>("origin", dim());
+  frame_ = Frame::load(archive, dim(), may_emphasise());
   codes_.records = archive.borrow<uint8_t>("codes", size() * record_size(dim()));
   if (!small_) originals_.load(archive, size());
   note_ids(0);

@@ -7,6 +7,7 @@
 
 #include "index/store/archive.hpp"
 #include "index/store/code_rows.hpp"
+#include "index/store/frame.hpp"
 #include "index/store/originals.hpp"
 
 namespace shortlist {
@@ -28,8 +29,7 @@ class Rows {
   int64_t id(size_t slot) const { return consecutive_ ? ids_[0] + slot : ids_[slot]; }
   void prefetch_id(size_t slot) const { prefetch(&ids_[consecutive_ ? 0 : slot]); }
   Codes codes() const { return codes_.view(); }
-  // What the codes are relative to: near the rows' mean, which makes them finer.
-  std::span<const float> origin() const { return origin_.view(); }
+  const Frame& frame() const { return frame_; }
 
   // The row as it was added, or in small mode its codes decoded into `spare`.
   const float* row(size_t slot, float* spare) const {
@@ -45,27 +45,29 @@ class Rows {
 
   void append(std::span<const float> vectors, std::span<const int64_t> ids, size_t threads);
   Rows only(std::span<const uint32_t> slots, size_t threads) const;
-  // Quantises the rows again if their mean, with the `coming` rows, is far from the origin.
-  void recentre(std::span<const float> coming, size_t threads);
+  // Chooses the frame for these rows and those `coming`, and quantises again if it has moved far.
+  // Only learned buckets gain by an emphasis.
+  void recentre(std::span<const float> coming, bool for_buckets, size_t threads);
 
   void save(Archive& archive) const;
   void load(const Archive& archive);
 
  private:
   const float* decode(size_t slot, float* row) const;
+  bool may_emphasise() const { return metric_ == Metric::ip && !small_; }
   void note_ids(size_t first);
 
   // Calls `fetch(begin, end)` for some rows before it reads any: reading one that has only just
   // been written would wait for the write.
   template <class Fetch, class Read>
-  void encode(size_t count, Fetch fetch, Read read, uint8_t* records, std::span<const float> origin,
+  void encode(size_t count, Fetch fetch, Read read, uint8_t* records, const Frame& frame,
               size_t threads) const;
 
   Metric metric_;
   bool small_, consecutive_ = true;
   Buffer<int64_t> ids_;
   Originals originals_;
-  Buffer<float> origin_;
+  Frame frame_;
   CodeRows codes_;
 };
 
