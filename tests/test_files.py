@@ -1,5 +1,6 @@
 import errno
 import io
+import os
 import signal
 import zipfile
 
@@ -73,8 +74,8 @@ def test_a_wrong_array_under_a_right_checksum_is_refused(path, old, new):
 
 
 def test_an_array_that_changes_during_a_save_leaves_the_old_file(path, monkeypatch):
-    rows, write_through = np.zeros(5), _files._write_through
-    monkeypatch.setattr(_files, "_write_through", lambda *to: (rows.fill(1), write_through(*to)))
+    rows, replacing = np.zeros(5), _files._replacing
+    monkeypatch.setattr(_files, "_replacing", lambda path: rows.fill(1) or replacing(path))
     with pytest.raises(RuntimeError, match="changed by another thread"):
         _files.write(path, "other", {}, {"rows": rows})
     check(_files.read(path, ["thing"]))
@@ -122,6 +123,14 @@ def test_saving_keeps_links_and_permissions(path):
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
     assert _files.read(path, ["other"]).arrays == {}
+
+
+def test_a_named_pipe_is_written_to_and_not_replaced(path):
+    os.mkfifo(pipe := path.with_name("pipe"))
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        _files.write(pipe, "thing", SETTINGS, ARRAYS)
+        assert pipe.is_fifo()
+        check(_files.read(reader, ["thing"]))
 
 
 def test_objects_are_not_saved_and_leave_the_old_file(path):

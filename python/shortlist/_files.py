@@ -9,7 +9,7 @@ import json
 import mmap as mapping
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,6 @@ File = str | os.PathLike[str] | IO[bytes]
 Arrays = Mapping[str, NDArray[Any]]
 
 FORMAT_VERSION = 2
-_PIECE = 1 << 21
 _CONVERTERS = (  # all three are named, since hnswlib's and annoy's files have no signature
     ". If faiss, hnswlib or annoy wrote it, open it with that library and pass the index to "
     "shortlist.compat.from_faiss, from_hnswlib or from_annoy"
@@ -44,21 +43,13 @@ class Stored(NamedTuple):
 def write(file: File, kind: str, settings: Mapping[str, Any], arrays: Arrays) -> None:
     """Save JSON-compatible `settings` and plain `arrays`. A path is replaced atomically."""
     pieces = _pieces(kind, settings, arrays)
-    pieces.append(_checksum(pieces))
-
-    def check_unchanged() -> None:
-        if bytes(_checksum(pieces[:-1])) != bytes(pieces[-1]):
-            raise RuntimeError(f"{kind} was changed by another thread while it was being saved")
-
-    if isinstance(file, str | os.PathLike):
-        with _replacing(file) as stream:
-            _write_through(stream, pieces)
-            check_unchanged()
-    else:
-        for content in (piece.data for piece in pieces):
+    checksum = _checksum(pieces)
+    with _destination(file) as stream:
+        for content in (piece.data for piece in (*pieces, checksum)):
             while content:  # a raw stream may take only a part
-                content = content[file.write(content) or len(content) :]
-        check_unchanged()
+                content = content[stream.write(content) or len(content) :]
+        if bytes(_checksum(pieces)) != bytes(checksum):
+            raise RuntimeError(f"{kind} was changed by another thread while it was being saved")
 
 
 def dumps(kind: str, settings: Mapping[str, Any], arrays: Arrays) -> Bytes:
@@ -151,6 +142,13 @@ def locked(path: str | os.PathLike[str], *, create: bool = False) -> Iterator[No
                 return
 
 
+def _destination(file: File) -> AbstractContextManager[IO[bytes]]:
+    if not isinstance(file, str | os.PathLike):
+        return nullcontext(file)
+    is_special = os.path.exists(file) and not os.path.isfile(file)  # a pipe or a device must stay
+    return open(file, "wb") if is_special else _replacing(file)
+
+
 @contextmanager
 def _replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """Yield a new file that takes the place of `path` once it is whole and on disk."""
@@ -170,18 +168,6 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         if isinstance(error, OSError):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
-
-
-def _write_through(stream: IO[bytes], pieces: list[Bytes]) -> None:
-    """Write `pieces`, and have the disk start on each part while the next is being copied."""
-    written = started = 0
-    for piece in pieces:
-        for start in range(0, len(piece), _PIECE):
-            written += stream.write(piece[start : start + _PIECE].data)
-            if written - started >= _PIECE and hasattr(os, "posix_fadvise"):
-                # Linux begins to write such pages out, and keeps them since they are in use.
-                os.posix_fadvise(stream.fileno(), started, 0, os.POSIX_FADV_DONTNEED)
-                started = written
 
 
 def _content(file: File | memoryview, mmap: bool) -> Bytes:
