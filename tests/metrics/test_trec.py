@@ -91,3 +91,11 @@ def test_files_as_people_save_them(write, text):
 def test_bad_files_name_their_cause(write, qrels, run, message):
     with pytest.raises(ValueError, match=message):
         evaluate_trec(write("qrels", qrels), write("run", run))
+
+
+def test_only_white_space_parts_fields(tmp_path):
+    (tmp_path / "run").write_text("1 Q0 a\x01b 7 0.5 tag\n")
+    assert read_run(tmp_path / "run").to_dict() == {"1": {"a\x01b": 0.5}}
+    (tmp_path / "run").write_text("1 Q0 a 7 0.5 tag\n" + "\0" * 99)  # as a crash leaves it
+    with pytest.raises(ValueError, match="line 2 has 1 fields"):
+        read_run(tmp_path / "run")

@@ -112,7 +112,7 @@ class _Words:
 
     def __init__(self, text: str, first_line: int, form: _Format) -> None:
         padded = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
-        is_blank = padded <= ord(" ")
+        is_blank = (padded == ord(" ")) | ((padded >= ord("\t")) & (padded <= ord("\r")))
         edges = np.flatnonzero(is_blank[1:] != is_blank[:-1])
         bounds = edges.searchsorted(np.flatnonzero(padded == ord("\n")))
         counts = (bounds[1:] - bounds[:-1]) >> 1
