@@ -92,6 +92,13 @@ def test_a_missing_file_is_reported_as_missing(tmp_path):
             read_vectors(tmp_path / name)
 
 
+@pytest.mark.parametrize("mode", ["r", "a"])
+def test_an_hdf5_file_that_the_caller_has_open(tmp_path, mode):
+    hdf5(tmp_path / "v.h5")
+    with h5py.File(tmp_path / "v.h5", mode) as file:
+        assert np.array_equal(read_vectors(tmp_path / "v.h5"), file["train"])
+
+
 def test_keys_and_columns_choose_what_is_read(tmp_path):
     hdf5(tmp_path / "v.h5")
     assert np.array_equal(read_vectors(tmp_path / "v.h5", key="test"), VECTORS[:2])

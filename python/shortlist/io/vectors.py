@@ -124,7 +124,7 @@ def _array_blocks(path: PathLike, suffix: str, block_rows: int, key: str | None)
     with open(path, "rb") as stream, reading(path):
         size = os.fstat(stream.fileno()).st_size
         if suffix in HDF5:
-            yield from _hdf5_blocks(path, block_rows, key)
+            yield from _hdf5_blocks(stream, block_rows, key)
         elif suffix == ".npz":
             yield from _npz_blocks(stream, block_rows, key)
         elif suffix == ".npy":
@@ -198,9 +198,9 @@ def _npz_blocks(stream: IO[bytes], block_rows: int, key: str | None) -> Blocks:
             yield from _npy_blocks(member, info.file_size, block_rows)
 
 
-def _hdf5_blocks(path: PathLike, block_rows: int, key: str | None) -> Blocks:
+def _hdf5_blocks(stream: IO[bytes], block_rows: int, key: str | None) -> Blocks:
     h5py = import_extra("h5py", "io")
-    with h5py.File(path, "r", locking=False) as file:
+    with h5py.File(stream, "r") as file:  # by name, it would clash with the caller's own handle
         data = file.get("train" if key is None else key)
         if not isinstance(data, h5py.Dataset):
             names: list[str] = []
