@@ -199,6 +199,7 @@ def test_bench_measures_held_out_queries_and_plots(run, capsys):
         ("add index rows.npy --ids ids.npy", "60 vectors but 3 ids"),
         ("add index queries.npy --ids ids.npy", "id 0 is already in the index"),
         ("add index queries.npy --ids rows.npy", "ids must be integers"),
+        ("search index rows.npy --allow titled.txt", "has 'sku': if that is a header below a"),
         ("add index rows.npy --upsert", "--upsert needs ids"),
         ("add rows.npy index", "not a shortlist file"),
         ("search index", "either a file of queries or --like"),
@@ -226,6 +227,7 @@ def test_a_mistake_gives_one_line_and_changes_nothing(run, capsys, command, mess
     np.save("ids.npy", np.arange(3))
     np.savez("two.npz", a=ROWS, b=ROWS)
     Path("words.csv").write_text("id,x,y\n1,2,3\npear,4,5\n")
+    Path("titled.txt").write_text("In stock\n\nsku\n1\n2\n")
     Path("bad.jsonl").write_text('{"body": "a"}\n{"body": 3}\n')
     Path("cut").write_bytes(Path("index").read_bytes()[:-99])
     before = {path: path.read_bytes() for path in Path().iterdir()}

@@ -1,5 +1,6 @@
 import gzip
 import lzma
+import os
 
 import pandas as pd
 import pytest
@@ -123,11 +124,9 @@ def test_dates_in_any_clear_spelling(table_of, times):
     assert table.times("when").tolist() == [1706659200, 1706745600]
 
 
-def test_a_spreadsheets_serial_numbers_are_dates_only_under_that_name(table_of):
-    table = table_of("Order Date,step,date\n45322,45322,19753\n45323.4166666667,45323,19754\n")
-    assert table.times("order date").tolist() == [1706659200, 1706745600 + 10 * 3600]
-    assert table.times("step").tolist() == [45322, 45323]
-    assert table.times("date").tolist() == [19753, 19754]
+@pytest.mark.parametrize("name", ["date", "updated", "step"])
+def test_times_that_are_numbers_stay_as_they_are(table_of, name):
+    assert table_of(f"{name}\n45322\n45323.5\n").times(name).tolist() == [45322, 45323.5]
 
 
 @pytest.mark.parametrize(
@@ -196,6 +195,37 @@ def test_a_file_of_many_blocks_is_read_on_threads(table_of, note):
     assert table.texts("note")[-1] == note.strip('"')
     with pytest.raises(ValueError, match="Row #150002: Expected 3 columns"):
         table_of("".join(["id,note,x\n", *rows, "1,2\n"]))
+
+
+@pytest.mark.parametrize("title", ["", "Sold out\n\n", "# Sold out, 2024\n# From the shop\n"])
+@pytest.mark.parametrize("name", ["id", "Item ID"])
+def test_a_title_above_one_column_of_ids(table_of, title, name):
+    assert table_of(f"{title}{name}\n5\n7\n9\n").ids(name).tolist() == [5, 7, 9]
+
+
+@pytest.mark.parametrize("words", ["fig 5 7", "fig id", "id 5 fig", "5 id 7"])
+def test_one_column_of_words_has_no_title(table_of, words):
+    table = table_of("\n".join(["word", *words.split()]))
+    assert table.texts("word").tolist() == words.split()
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_columns_can_be_changed_in_place_and_a_name_need_not_be_utf8(tmp_path, form):
+    path = tmp_path / os.fsdecode(b"caf\xe9." + form.encode())
+    frame = pd.DataFrame({"id": [1, 2], "x": [0.5, 1.5], "e": [[1.0], [2.0]]})
+    path.write_bytes(frame.to_csv().encode() if form == "csv" else frame.to_parquet())
+    table = read_table(path)
+    for read, name in [(table.ids, "id"), (table.numbers, "x"), (table.vectors, "e")]:
+        read(name)[:] = 0
+        assert read(name).tolist() == frame[name].tolist()
+
+
+def test_a_parquet_column_of_the_wrong_type_is_named(tmp_path):
+    pd.DataFrame({"wait": pd.to_timedelta([], "s")}).to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet")
+    for read in (table.vectors, table.times, table.numbers):
+        with pytest.raises(ValueError, match="column 'wait' holds duration"):
+            read("wait")
 
 
 def test_reading_does_not_import_pandas(tmp_path, run_python):

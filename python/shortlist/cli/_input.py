@@ -16,6 +16,7 @@ from shortlist import _archive, _files
 from shortlist._arrays import as_floats, require_finite
 from shortlist._runtime import import_extra, progress_bar
 from shortlist.io import iter_vectors, read_table
+from shortlist.io._layout import is_number
 from shortlist.io._vector_tables import vector_columns
 from shortlist.io.tables import TableFile, reading
 from shortlist.io.vectors import HDF5, is_table
@@ -24,6 +25,7 @@ ROWS, QUERIES = ("train", "base"), ("test", "queries")
 METRICS = ("cosine", "l2", "ip")
 _METRICS = {"angular": "cosine", "euclidean": "l2", "dot": "ip"} | {name: name for name in METRICS}
 _TABLE_OPTIONS = ("delimiter", "decimal", "header", "encoding")
+_UNDER_A_TITLE = ": if that is a header below a title, rename it id, or delete the title"
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
@@ -171,7 +173,9 @@ def read_ids(path: str) -> NDArray[np.int64]:
         return np.empty(0, np.int64)
     with in_command_terms():
         table = read_table(path)
-        return integer_ids(table.ids(0 if len(table.names) == 1 else "id"), path)
+        ids = table.ids(0 if len(table.names) == 1 else "id")
+        is_headed = len(ids) and not is_number(str(ids[0])) and is_number(str(ids[-1]))
+        return integer_ids(ids, path, _UNDER_A_TITLE if is_headed else "")
 
 
 def integer_ids(ids: NDArray[Any], path: str, advice: str = "") -> NDArray[np.int64]:

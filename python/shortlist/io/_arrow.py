@@ -1,7 +1,7 @@
 """Passing arrays between Arrow and NumPy.
 
 Arrow's own conversions import pandas if it is installed, which takes longer than reading a file of
-a million rows. These share memory instead.
+a million rows. These go through the buffers instead.
 """
 
 from functools import cache
@@ -21,12 +21,12 @@ def import_arrow(module: str = "") -> Any:
 
 
 def to_numpy(cells: Any) -> NDArray[Any]:
-    """Return an array, chunked or not, that has no nulls. Numbers may be a read-only view."""
+    """Return a copy of an array, chunked or not, that has no nulls."""
     arrow = import_arrow()
     if arrow.types.is_integer(cells.type) or arrow.types.is_floating(cells.type):
         chunks = [np.from_dlpack(chunk) for chunk in getattr(cells, "chunks", [cells]) if chunk]
         if chunks:
-            return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
+            return np.concatenate(chunks)
     elif is_text(cells) and len(cells) < _FEW:
         return np.array(cells.to_pylist(), object)
     return cells.to_numpy(zero_copy_only=False)

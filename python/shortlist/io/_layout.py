@@ -15,6 +15,9 @@ _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)|\[.*\
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|sum|summe|gesamt) ?:?", re.I)
+ID_NAME = re.compile(
+    r"(?i:|id|index|label|key|unnamed: 0|__index_level_0__|.*[\W_]id)|.*[a-z]I[dD]"
+)
 
 
 class Layout(NamedTuple):
@@ -145,6 +148,11 @@ def _usual(counts: list[int]) -> int:
 def _title_rows(rows: list[_Row]) -> int:
     """Count the leading rows of text that are too short to be the header or data."""
     usual = _usual([len(row.cells) for row in rows])
+    if usual == 1:  # a header is as short as a title, so only its name can mark it
+        texts = [at for at, row in enumerate(rows) if not all(map(is_number, row.cells))]
+        *titles, header = texts or [0]
+        is_above_numbers = len(titles) == header < len(rows) - 1
+        return header if is_above_numbers and ID_NAME.fullmatch(rows[header].cells[0]) else 0
     full = next(at for at, row in enumerate(rows) if len(row.cells) >= usual)
     header_follows = not any(map(is_number, rows[full].cells))
     for at, row in enumerate(rows[:full]):

@@ -30,7 +30,6 @@ Column = str | int
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
 _DATES = ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d/%m/%Y", "%m/%d/%Y")
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_SERIALS, _SERIAL_OF_1970 = (30_000, 60_000), 25_569  # days since 1900: 1982 to 2064
 _CLOCKS = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 
 
@@ -140,6 +139,8 @@ class Table(Header):
         if is_text(cells):
             spaced = compute.replace_substring(compute.utf8_trim(cells, "[]"), ",", " ")
             lists = compute.utf8_split_whitespace(compute.utf8_trim_whitespace(spaced))
+        elif "list<" not in str(cells.type):
+            raise self._type_error(column, cells, "a list of numbers")
         lengths = to_numpy(compute.list_value_length(lists))
         dim = int(lengths[0]) if len(self) else 0
         if (uneven := lengths != dim).any():
@@ -155,26 +156,16 @@ class Table(Header):
         )
 
     def times(self, column: Column) -> NDArray[np.float64]:
-        """Return numbers as they are, and dates as seconds since 1970, in UTC unless they say.
-
-        Numbers from 30,000 to 60,000 under a name with "date" in it are a spreadsheet's dates.
-        """
+        """Return numbers as they are, and dates as seconds since 1970, in UTC unless they say."""
         arrow = import_arrow()
         cells = self._filled(column)
         if not arrow.types.is_temporal(cells.type):
             if not is_text(cells) or not len(cells) or not _is_date(cells[0].as_py()):
-                return self._numeric_times(column)
+                return self.numbers(column)
             cells = self._dates(column, cells)
         if not arrow.types.is_timestamp(cells.type):
             cells = self._convert(column, cells, arrow.timestamp("ms"), "a date")
         return to_numpy(cells.cast(arrow.int64())) / _PER_SECOND[cells.type.unit]
-
-    def _numeric_times(self, column: Column) -> NDArray[np.float64]:
-        times = self.numbers(column)
-        is_date = len(times) and "date" in self.names[self.position(column)].lower()
-        if is_date and times.min() >= _SERIALS[0] and times.max() < _SERIALS[1]:
-            return np.round((times - _SERIAL_OF_1970) * 86_400, 3)
-        return times
 
     def _dates(self, column: Column, cells: Any) -> Any:
         arrow, compute = import_arrow(), import_arrow(".compute")
@@ -209,6 +200,8 @@ class Table(Header):
         try:
             return cells.cast(kind, safe=False)
         except import_arrow().ArrowException:
+            if not len(cells):
+                raise self._type_error(column, cells, wanted) from None
             bad = first_uncastable(cells, kind)
             raise self._error(column, bad // per_row, cells[bad], wanted) from None
 
@@ -220,6 +213,10 @@ class Table(Header):
 
     def _error(self, column: Column, row: int, cell: Any, wanted: str) -> ValueError:
         return ValueError(f"{self._place(column, row)} has {str(cell)[:40]!r}, not {wanted}")
+
+    def _type_error(self, column: Column, cells: Any, wanted: str) -> ValueError:
+        name = self.names[self.position(column)]
+        return ValueError(f"{self.path}: column {name!r} holds {cells.type}, not {wanted}")
 
     def _place(self, column: Column, row: int) -> str:
         name = self.names[self.position(column)]

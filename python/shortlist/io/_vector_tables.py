@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist.io._layout import Layout, is_number, refuse_total
+from shortlist.io._layout import ID_NAME, Layout, is_number, refuse_total
 from shortlist.io._table import Column, Table
 from shortlist.io.tables import FAULTS, TableFile, open_file
 
@@ -22,9 +22,6 @@ _FEW_BYTES, _FEW_BYTES_A_COLUMN, _WIDE = 50_000, 30_000, 500
 _BYTES_AT_ONCE = 1 << 26
 _NUMBERED = re.compile(r"(\D*)(\d+)")
 _LIST = re.compile(r"\[\s*[-+.\d]")
-_ID_NAME = re.compile(
-    r"(?i:|id|index|label|key|unnamed: 0|__index_level_0__|.*[\W_]id)|.*[a-z]I[dD]"
-)
 
 
 def matrices(
@@ -52,10 +49,7 @@ def matrices(
             return
     chosen = file.keep_only(chosen)
     for table in file.blocks(at_once=at_once and block_rows == sys.maxsize):
-        if of_lists:
-            matrix = np.require(table.vectors(chosen[0]), requirements="W")
-        else:
-            matrix = _side_by_side(table, chosen)
+        matrix = table.vectors(chosen[0]) if of_lists else _side_by_side(table, chosen)
         if dim not in (None, matrix.shape[1]):
             raise ValueError(f"{file.path} has vectors of {dim} and of {matrix.shape[1]} numbers")
         if not done or done < len(matrix):
@@ -141,7 +135,7 @@ def vector_columns(file: TableFile) -> list[int]:
     stem, count = (Counter(stem for *_, stem in numbered).most_common(1) or [("", 0)])[0]
     if count > 1 and 2 * count >= len(numeric):
         return [at for _, at, own in numbered if own == stem]
-    return [at for at in numeric if not _ID_NAME.fullmatch(file.names[at])]
+    return [at for at in numeric if not ID_NAME.fullmatch(file.names[at])]
 
 
 def _counts_up(cells: list[str]) -> bool:

@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial, reduce
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -185,7 +185,7 @@ class TableFile(Header):
         read = text.ReadOptions(
             column_names=list(kinds), skip_rows=layout.skipped_lines, encoding=self.encoding
         )
-        parse = text.ParseOptions(delimiter=layout.delimiter)
+        parse = text.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True)
         convert = text.ConvertOptions(
             column_types=kinds, null_values=[], decimal_point=layout.decimal
         )
@@ -197,12 +197,11 @@ class TableFile(Header):
                 yield from (_tidy(batch.columns, self.names) for batch in cells.to_batches())
 
         if at_once and self.encoding == "utf-8" and suffix_of(self.path) not in _OPENERS:
-            # Each column of each block has a cost, and so has looking for quoted line breaks.
+            # Each column of each block has a cost.
             read.block_size = max(read.block_size, _BYTES_A_COLUMN * layout.fields)
             read.use_threads = os.path.getsize(self.path) > read.block_size
-            parse.newlines_in_values = not read.use_threads or _has_quotes(self.path, layout)
             whole = None
-            with suppress(arrow.ArrowInvalid), arrow.OSFile(self.path) as stream:
+            with suppress(arrow.ArrowInvalid), arrow.OSFile(os.fsencode(self.path)) as stream:
                 whole = text.read_csv(stream, read, parse, convert)
             if whole is not None:  # or else the slower reader copes, or names the row
                 yield from tidy(whole)
@@ -212,7 +211,7 @@ class TableFile(Header):
             return "error" if row.text.strip(f"{layout.delimiter} \t") else "skip"
 
         read.block_size, read.use_threads = _BLOCK_BYTES, False
-        parse.newlines_in_values, parse.invalid_row_handler = True, _lend(judge_ragged)
+        parse.invalid_row_handler = _lend(judge_ragged)
         with open_file(self.path, "rb") as stream:
             for batch in text.open_csv(_lend(_Loan(stream)), read, parse, convert):
                 yield from tidy(arrow.Table.from_batches([batch]))
@@ -275,14 +274,7 @@ def _await_loans() -> None:
 def _open_parquet(path: PathLike) -> Any:
     # Given a name, Arrow would also take it for an address. For a Python file, see _lend.
     with open(path, "rb"):
-        return import_arrow(".parquet").ParquetFile(import_arrow().OSFile(os.fspath(path)))
-
-
-def _has_quotes(path: PathLike, layout: Layout) -> bool:
-    with open(path, "rb") as stream:
-        head = stream.read(1 << 18).splitlines(keepends=True)[: layout.skipped_lines]
-        stream.seek(sum(map(len, head)))
-        return any(b'"' in part for part in iter(partial(stream.read, 1 << 18), b""))
+        return import_arrow(".parquet").ParquetFile(import_arrow().OSFile(os.fsencode(path)))
 
 
 def _tidy(columns: list[Any], names: list[str]) -> Any:
