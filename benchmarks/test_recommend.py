@@ -228,6 +228,7 @@ def test_serve_other_widths(versus, call, factors):
     versus(lambda: ours(case), implicit=lambda: theirs(case))
 
 
+@pytest.mark.filterwarnings("ignore:OpenBLAS")
 @pytest.mark.parametrize("task", ["save", "load"])
 def test_model_file(versus, size, tmp_path, task):
     count = size(100, 10_000)
