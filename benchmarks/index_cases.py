@@ -39,6 +39,18 @@ def half_copies(count, dim):
     return rows
 
 
+def uneven_lengths(count, dim):
+    """Directions with no clusters, and a few rows a hundred times the usual length."""
+    random = np.random.default_rng(count)
+    return np.float32(random.normal(size=(count, dim)) * random.lognormal(size=(count, 1)))
+
+
+def unscaled_table(count, dim):
+    """Three columns of amounts, which dwarf the others."""
+    random = np.random.default_rng(count)
+    return np.float32(np.c_[random.lognormal(4.6, 2, (count, 3)), random.random((count, dim - 3))])
+
+
 SHAPES = {
     f"{name}-{dim}": (make, dim)
     for name, make, dims in [

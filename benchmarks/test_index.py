@@ -7,7 +7,7 @@ import faiss
 import hnswlib
 import numpy as np
 import pytest
-from index_cases import SHAPES, built, generated
+from index_cases import SHAPES, built, generated, uneven_lengths, uniform, unscaled_table
 from scipy.spatial import cKDTree
 
 import shortlist as sl
@@ -18,8 +18,8 @@ QUERIES = 200
 KINDS = [sl.Index, sl.LSHIndex, sl.ExactIndex]
 
 
-def flat(rows):
-    index = faiss.IndexFlatL2(rows.shape[1])
+def flat(rows, metric="l2"):
+    index = (faiss.IndexFlatIP if metric == "ip" else faiss.IndexFlatL2)(rows.shape[1])
     index.add(rows)
     return index
 
@@ -30,8 +30,8 @@ def flat_with_ids(rows):
     return index
 
 
-def graph(rows, threads=-1):
-    index = hnswlib.Index("l2", rows.shape[1])
+def graph(rows, threads=-1, metric="l2"):
+    index = hnswlib.Index(metric, rows.shape[1])
     index.init_index(2 * len(rows), M=16, ef_construction=100)
     index.add_items(rows, num_threads=threads)
     index.set_num_threads(1)
@@ -60,10 +60,10 @@ def rows_of(shape, size):
     ]
 
 
-def searches_at_recall(rows, queries):
+def searches_at_recall(rows, queries, metric="l2"):
     """The peers that can reach recall 0.95 here, each at the least effort that does."""
-    found = {"faiss flat": partial(flat(rows).search, k=10)}
-    judge, index = bench.Workload(rows, queries, "l2").recall, graph(rows)
+    found = {"faiss flat": partial(flat(rows, metric).search, k=10)}
+    judge, index = bench.Workload(rows, queries, metric).recall, graph(rows, metric=metric)
     for beam in (10, 14, 20, 28, 40, 56, 80, 112, 160, 320):
         index.set_ef(beam)
         if judge(index.knn_query(queries, 10)[0]) >= 0.95:
@@ -88,6 +88,18 @@ def test_search(versus, size, shape):
     rows, queries = rows_of(shape, size)
     search = partial(built(sl.Index, rows, "l2").search, k=10, threads=1)
     both_modes(versus, queries, search, searches_at_recall(rows, queries))
+
+
+@pytest.mark.parametrize(
+    ("make", "metric"), [(uniform, "ip"), (uneven_lengths, "ip"), (unscaled_table, "cosine")]
+)
+def test_search_by_other_metrics(versus, size, make, metric):
+    rows = make(QUERIES + size(1000, 10_000), 50)
+    if metric == "cosine":
+        faiss.normalize_L2(rows)
+    queries, rows = np.split(rows, [QUERIES])
+    search = partial(built(sl.Index, rows, metric).search, k=10, threads=1)
+    both_modes(versus, queries, search, searches_at_recall(rows, queries, metric))
 
 
 @pytest.mark.parametrize("shape", SHAPES)
