@@ -79,7 +79,7 @@ class Hnswlib:
         return self.index._index
 
     def effort(self):
-        return for_ef(self.index.ef, self.index.M, self.index.element_count, K)
+        return for_ef(self.index.ef, self.index.M, self.index.element_count, K, self.inner())
 
     def search(self, queries):
         search = self.index.knn_query

@@ -338,6 +338,12 @@ const Registration registration([](py::module_& module) {
            [](const Index& index, int64_t one, int64_t other) {
              return without_gil([&] { return index.engine.distance(one, other); });
            })
+      .def("probes_for",
+           [](const Index& index, size_t k, float recall) {
+             const Release released;
+             return index.engine.inspect(
+                 [&](const State& state) { return probes_for(state, k, recall); });
+           })
       .def("statistics",
            [](const Index& index) {
              Statistics found = without_gil([&] { return index.engine.inspect(statistics); });

@@ -29,6 +29,12 @@ Statistics statistics(const State& state) {
   return result;
 }
 
+float probes_for(const State& state, size_t k, float recall) {
+  const auto& layout = state.contents.layout;
+  const auto effort = layout ? layout->efforts.for_recall(k, recall) : Effort{};
+  return effort ? effort->probes : kMostRows;
+}
+
 std::vector<std::pair<int64_t, float>> estimates(const State& state, const float* values,
                                                  size_t bucket) {
   const auto& [rows, directory, layout, tree, copies] = state.contents;

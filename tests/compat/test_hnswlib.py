@@ -144,3 +144,16 @@ def test_loading_checks_the_space_and_may_grow(rows, tmp_path):
     assert index.knn_query(-rows[0])[0] == 200
     with pytest.raises(sl.FileFormatError, match="metric 'l2'"):
         hnswlib.Index("ip", 8).load_index(tmp_path / "index")
+
+
+@pytest.mark.unsanitized
+def test_recall_by_inner_product_on_rows_of_uneven_length():
+    """hnswlib gets about 0.8 at its default ef, and the probes for other metrics 0.65."""
+    random = np.random.default_rng(0)
+    rows = np.float32(random.normal(size=(15_300, 50)) * random.lognormal(size=(15_300, 1)))
+    index = hnswlib.Index("ip", 50)
+    index.init_index(len(rows))
+    index.add_items(rows[300:])
+    best = sl.topk(rows[:300] @ rows[300:].T, 10)
+    found = index.knn_query(rows[:300], 10)[0].astype(int)
+    assert np.mean([np.isin(ids, true) for ids, true in zip(found, best, strict=True)]) > 0.78

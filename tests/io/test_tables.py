@@ -247,3 +247,13 @@ def test_a_program_may_end_straight_after_a_read(tmp_path, run_python):
     (tmp_path / "rows.csv").write_text("a,b\n1,2\n")
     code = "import sys, shortlist as sl; list(sl.io.iter_table(sys.argv[1]))"
     assert [run_python(code, tmp_path / "rows.csv").returncode for _ in range(3)] == [0] * 3
+
+
+@pytest.mark.parametrize("before", [3, 5000])
+@pytest.mark.parametrize("after", ["", '9,"Heat"\n10,Up\n'])
+def test_a_stray_quote_does_not_swallow_rows(table_of, before, after):
+    start, rest = "id,title\n" + "1,Alien\n" * before, "8,Big\n" * 30 + after
+    with pytest.raises(ValueError, match=f"line {before + 2:,} opens a quote"):
+        table_of(start + '7,"Weird Al\n' + rest)
+    titles = table_of(start + '6,"Weird" Al\n7,"Two\nlines"\n' + rest).texts("title")
+    assert titles[before + 1 : before + 3].tolist() == ["Two\nlines", "Big"]

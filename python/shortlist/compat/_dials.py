@@ -10,6 +10,7 @@ import math
 from functools import lru_cache
 
 from shortlist._arrays import as_count
+from shortlist.index._base import MOST_NEIGHBORS, BaseIndex
 
 Effort = tuple[float | None, int | None]  # `recall` and `probes`, as `search` takes them
 
@@ -27,11 +28,24 @@ def for_nprobe(nprobe: int, nlist: int, rows: int) -> Effort:
     return None, 1 + int((6 + nprobe * each) * min(rows / _LARGE, 1) ** 0.125)
 
 
+def for_ef(ef: int, links: int, rows: int, k: int, index: BaseIndex) -> Effort:
+    """`links` is the graph's M.
+
+    By inner product a graph goes straight to a few long rows, which buckets may be slow to find. So
+    the probes rise, up to fourfold, to those that the index has measured for a graph's recall.
+    """
+    probes, recall = _graph_effort(ef, links, rows, k)
+    if index._metric == "ip":
+        probes = min(max(probes, int(index._engine.probes_for(k, recall))), 4 * probes)
+    return None, probes
+
+
 @lru_cache(maxsize=1024)
-def for_ef(ef: int, links: int, rows: int, k: int) -> Effort:
-    """`links` is the graph's M. A graph search keeps at least `k` candidates."""
+def _graph_effort(ef: int, links: int, rows: int, k: int) -> tuple[int, float]:
+    """A graph search keeps at least `k` candidates."""
+    kept = max(ef, as_count(k, "k", most=MOST_NEIGHBORS))
     each = 3 * math.sqrt(max(links, 8) / 16) * min(rows / _LARGE, 1) ** 0.25
-    return None, 1 + int(each * max(ef, as_count(k, "k")))
+    return 1 + int(each * kept), min(1 - 0.2 * k / kept, 0.97)
 
 
 @lru_cache(maxsize=1024)

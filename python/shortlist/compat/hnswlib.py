@@ -150,7 +150,7 @@ class Index:
             with self._changing:
                 self._settle()
         # The count of rows ever added is at hand, and errs towards recall.
-        recall, probes = for_ef(self._ef, self._M, self._added, k)
+        recall, probes = for_ef(self._ef, self._M, self._added, k, self._index)
         threads = num_threads if num_threads > 0 else self._threads
         if filter is None:
             ids, distances = self._index.search(

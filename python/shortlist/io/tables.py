@@ -2,6 +2,7 @@
 
 import atexit
 import bz2
+import csv
 import gzip
 import lzma
 import os
@@ -11,7 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import cache, partial, reduce
 from itertools import islice
 from typing import Any
 
@@ -190,7 +191,12 @@ class TableFile(Header):
             column_types=kinds, null_values=[], decimal_point=layout.decimal
         )
 
+        check_quotes = cache(partial(_check_quotes, self.path, self.encoding, layout))
+        texts = sorted(set(range(layout.fields)) - set(numbers))
+
         def tidy(cells: Any) -> Iterator[Any]:
+            if any(_has_line_break(part) for at in texts for part in cells.column(at).chunks):
+                check_quotes()
             if numbers:  # then no row is empty
                 yield cells.rename_columns(self.names)
             else:
@@ -275,6 +281,34 @@ def _open_parquet(path: PathLike) -> Any:
     # Given a name, Arrow would also take it for an address. For a Python file, see _lend.
     with open(path, "rb"):
         return import_arrow(".parquet").ParquetFile(import_arrow().OSFile(os.fsencode(path)))
+
+
+def _has_line_break(texts: Any) -> bool:
+    characters = spans_of(texts)[1].tobytes() if len(texts) else b""
+    return b"\n" in characters or b"\r" in characters
+
+
+def _check_quotes(path: PathLike, encoding: str, layout: Layout) -> None:
+    """Refuse a stray quote, which Arrow lets swallow the rows after it."""
+    limit = csv.field_size_limit(2**31 - 1)
+    try:
+        with open_file(path, "rt", encoding=encoding, newline="") as text:
+            lines = islice(text, layout.skipped_lines, None)
+            rows = csv.reader(lines, delimiter=layout.delimiter, strict=True)
+            while True:
+                start = rows.line_num + 1
+                try:
+                    next(rows)
+                except StopIteration:
+                    return
+                except csv.Error:
+                    if rows.line_num > start:
+                        raise ValueError(
+                            f'line {layout.skipped_lines + start:,} opens a quote (") and does not '
+                            "close it: put the cell in quotes, and double those inside it"
+                        ) from None
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _tidy(columns: list[Any], names: list[str]) -> Any:

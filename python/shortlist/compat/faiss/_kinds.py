@@ -229,12 +229,14 @@ class IndexHNSW(RowIndex):
 
     def _effort(self, k: int, params: SearchParameters | None) -> Effort:
         if params is None or type(params) is SearchParameters:
-            return for_ef(self.hnsw._efSearch, self._links, self._store.count, k)
-        if not isinstance(params, SearchParametersHNSW):
+            ef = self.hnsw._efSearch
+        elif isinstance(params, SearchParametersHNSW):
+            ef = as_count(params.efSearch, "efSearch")
+        else:
             raise TypeError(
                 f"an HNSW index takes SearchParametersHNSW, not {type(params).__name__}"
             )
-        return for_ef(as_count(params.efSearch, "efSearch"), self._links, self._store.count, k)
+        return for_ef(ef, self._links, self._store.count, k, self._store.index)
 
     def _dials(self) -> dict[str, int]:
         return {"efSearch": self.hnsw.efSearch, "efConstruction": self.hnsw.efConstruction}
