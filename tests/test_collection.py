@@ -1,9 +1,7 @@
 import datetime
 import io
 import pickle
-import sys
 import threading
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shortlist as sl
+from oracles.interrupts import assert_all_or_nothing
 from shortlist import _files
 
 FRUIT = {
@@ -179,24 +178,11 @@ def test_ctrl_c_at_any_point_changes_all_or_nothing(change):
         found = collection.search([0], where={"ripe": True}).keys.tolist()
         return contents(collection), found, [key in collection for key in [*KEYS, "new"]]
 
-    def interrupt(frame, event, argument):
-        # Python handles a signal as a function starts, or after a native one returns.
-        if event in ("call", "c_return") and next(steps) == 0:
-            raise KeyboardInterrupt
+    def make():
+        state(collection := fruit())  # so that it holds a filter, which the change outdates
+        return collection
 
-    change(changed := fruit())
-    for last in count():
-        collection, steps = fruit(), count(-last)
-        before = state(collection)
-        try:
-            sys.setprofile(interrupt)
-            change(collection)
-            break
-        except KeyboardInterrupt:
-            assert state(collection) in (before, state(changed))
-        finally:
-            sys.setprofile(None)
-    assert last > 10
+    assert_all_or_nothing(make, change, state)
 
 
 def test_integer_keys_and_pickling():

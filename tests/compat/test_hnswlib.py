@@ -1,4 +1,5 @@
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -157,3 +158,16 @@ def test_recall_by_inner_product_on_rows_of_uneven_length():
     best = sl.topk(rows[:300] @ rows[300:].T, 10)
     found = index.knn_query(rows[:300], 10)[0].astype(int)
     assert np.mean([np.isin(ids, true) for ids, true in zip(found, best, strict=True)]) > 0.78
+
+
+def test_the_count_holds_while_a_query_moves_marked_rows(rows):
+    """Another thread could read it at any of these steps."""
+    index, counts = filled(rows[:5]), set()
+    index.mark_deleted(0), index.knn_query(rows[0])
+    index.unmark_deleted(0), index.mark_deleted(1)
+    sys.setprofile(lambda *event: counts.add(index.element_count))
+    try:
+        index.knn_query(rows[0])
+    finally:
+        sys.setprofile(None)
+    assert counts == {5}

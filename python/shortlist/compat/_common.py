@@ -1,5 +1,6 @@
 """What the adapters share: refusing what they lack, and saving an index with their own state."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -60,6 +61,18 @@ def normalize(rows: NDArray[np.float32]) -> None:
     _native.normalize_rows(plain)
     if plain is not rows:
         rows[:] = plain
+
+
+def in_step(index: BaseIndex, change: Callable[[], object], note: Callable[[], None]) -> None:
+    """Add or remove rows, and `note` it even if Ctrl-C comes between. `note` may run twice."""
+    before = len(index)
+    try:
+        change()
+        note()
+    except BaseException:
+        if len(index) != before:
+            note()
+        raise
 
 
 def pack(index: BaseIndex, settings: dict[str, Any], **arrays: NDArray[Any]) -> State:

@@ -132,7 +132,8 @@ def from_hnswlib(index: Any, *, native: bool = False) -> Any:
     ours.set_ef(index.ef)
     ours.add_items(elements["row"][~deleted], elements["label"][~deleted])
     labels, rows = elements["label"][deleted].tolist(), elements["row"][deleted]
-    ours._deleted, ours._added = dict(zip(labels, rows, strict=True)), len(elements)
+    ours._deleted = dict(zip(labels, rows, strict=True))
+    ours._added = ours._elements = len(elements)
     return ours._index if native else ours
 
 

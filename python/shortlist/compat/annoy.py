@@ -67,9 +67,10 @@ class AnnoyIndex:
 
     def _use(self, index: BaseIndex, trees: int) -> None:
         """Start afresh from `index`. It counts as built if there are `trees`."""
+        items, pending = int(index.ids().max(initial=-1)) + 1, np.empty((0, index.dim), np.float32)
+        # No call comes after the first change, so neither can Ctrl-C.
         self._index, self._trees, self._rows = index, trees, len(index)
-        self._items = int(index.ids().max(initial=-1)) + 1
-        self._pending = np.empty((0, index.dim), np.float32)
+        self._items, self._pending = items, pending
         self._places: dict[int, int] = {}  # of each item, in `_pending`
         self._path: _Path | None = None
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from itertools import compress, count, islice
+from itertools import compress, count, filterfalse, islice
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -50,6 +50,7 @@ class Index:
         "_deleted",
         "_ef",
         "_ef_construction",
+        "_elements",
         "_index",
         "_max_elements",
         "_moving",
@@ -67,9 +68,9 @@ class Index:
         self._index = self._ENGINE(dim, space)
         # Rows marked as deleted leave the index, and wait in `_deleted` in case they are unmarked.
         # They move together, either way, just before a call that would notice.
-        self._moving: set[int] = set()
+        self._moving: dict[int, bool] = {}  # whether each is to end up deleted
         self._deleted: dict[int, NDArray[np.float32]] = {}
-        self._M = self._ef_construction = self._max_elements = self._added = 0
+        self._M = self._ef_construction = self._max_elements = self._added = self._elements = 0
         self._ef, self._replaces = 10, False
         self._threads: int | None = None
         self._changing = threading.Lock()
@@ -120,18 +121,24 @@ class Index:
             present = sum(map(self._index.__contains__, last)) if len(self._index) else 0
             new = len(last) - len(revived) - present
             reused = min(new, len(self._deleted) - len(revived)) if replace_deleted else 0
-            if self.element_count + new - reused > self._max_elements:
+            elements = self._elements + new - reused
+            if elements > self._max_elements:
                 raise RuntimeError(
                     "The number of elements exceeds the specified limit "
                     f"of {self._max_elements}: call resize_index"
                 )
             threads = num_threads if num_threads > 0 else self._threads
-            self._index.upsert(rows, labels, threads=threads)
-            for label in revived:
-                del self._deleted[label]
-            for _ in range(reused):
-                self._deleted.popitem()
-            self._added += given
+            spare = filterfalse(revived.__contains__, reversed(self._deleted))
+            dropped, added = [*revived, *islice(spare, reused)], self._added + given
+
+            def note() -> None:
+                self._added, self._elements = added, elements
+                for label in dropped:
+                    self._deleted.pop(label, None)
+
+            _common.in_step(
+                self._index, lambda: self._index.upsert(rows, labels, threads=threads), note
+            )
 
     def knn_query(
         self,
@@ -146,9 +153,7 @@ class Index:
             queries = queries[None]
         if k == 0:
             return np.empty((len(queries), 0), _LABEL), np.empty((len(queries), 0), np.float32)
-        if self._moving:
-            with self._changing:
-                self._settle()
+        self._catch_up()
         # The count of rows ever added is at hand, and errs towards recall.
         recall, probes = for_ef(self._ef, self._M, self._added, k, self._index)
         threads = num_threads if num_threads > 0 else self._threads
@@ -199,43 +204,43 @@ class Index:
 
     def _mark(self, label: int, deleted: bool) -> None:
         with self._changing:
-            outside, moving = label in self._deleted, label in self._moving
-            if not (outside or moving or label in self._index):
+            outside = label in self._deleted
+            if not (outside or label in self._index):
                 raise RuntimeError(f"Label not found: {label!r}")
-            if (outside != moving) == deleted:
+            if self._moving.get(label, outside) == deleted:
                 state = "already" if deleted else "not"
                 raise RuntimeError(f"The element with label {label} is {state} deleted")
-            if moving:
-                self._moving.remove(label)
-                return
             if len(self._moving) >= _MOST_MOVING:
                 self._settle()
-            self._moving.add(int(label))
+            self._moving[int(label)] = deleted
+
+    def _catch_up(self) -> None:
+        if self._moving:
+            with self._changing:
+                self._settle()
 
     def _settle(self) -> None:
-        """Move the rows that have been marked or unmarked. The caller holds `_changing`."""
-        if not self._moving:
+        """Move the rows that have been marked or unmarked. The caller holds `_changing`.
+
+        A row arrives before it leaves, so after Ctrl-C the next call can finish the job.
+        """
+        moving, deleted = self._moving, self._deleted
+        if not moving:
             return
-        if coming := sorted(filter(self._deleted.__contains__, self._moving)):
-            self._index.add(
-                [self._deleted[label] for label in coming], coming, threads=self._threads
-            )
+        if coming := sorted(label for label in moving if not moving[label] and label in deleted):
+            self._index.upsert([deleted[label] for label in coming], coming, threads=self._threads)
             for label in coming:
-                del self._deleted[label]
-                self._moving.remove(label)
-        if going := list(self._moving):
-            rows = self._index.get(going)
+                del deleted[label]
+        if going := [label for label in moving if moving[label] and label in self._index]:
+            deleted.update(zip(going, self._index.get(going), strict=True))
             self._index.remove(going, threads=self._threads)
-            self._deleted.update(zip(going, rows, strict=True))
-            self._moving.clear()
+        moving.clear()
 
     def get_items(self, ids: Ids | None = None, return_type: str = "numpy") -> Any:
         """Return the rows with these labels; under cosine, at length 1."""
         require_choice(return_type, "return_type", ("numpy", "list"))
         labels = _common.as_labels([] if ids is None else ids, "ids", (1,))
-        if self._moving:
-            with self._changing:
-                self._settle()
+        self._catch_up()
         try:
             rows = self._index.get(labels)
         except KeyError as error:
@@ -247,6 +252,7 @@ class Index:
     def get_ids_list(self) -> list[int]:
         """Return every label, those marked as deleted included."""
         with self._changing:
+            self._settle()
             labels: list[int] = self._index.ids().tolist()
             labels.extend(self._deleted)
         return labels
@@ -267,7 +273,7 @@ class Index:
 
     def get_current_count(self) -> int:
         """Count the elements, those marked as deleted included."""
-        return len(self._index) + len(self._deleted)
+        return self._elements
 
     def get_max_elements(self) -> int:
         """Return the capacity."""
@@ -322,7 +328,8 @@ class Index:
         if counts["added"] > elements > max([loaded.ids().max(initial=-1), *deleted]):
             counts["added"] = elements
         with self._changing:
-            self._index, self._moving, self._deleted = loaded, set(), deleted
+            self._index, self._moving, self._deleted = loaded, {}, deleted
+            self._elements = elements
             for name, value in counts.items():
                 setattr(self, f"_{name}", value)
 
@@ -354,10 +361,16 @@ class BFIndex(Index):
 
     def delete_vector(self, label: int) -> None:
         """Remove a row for good, if it is there."""
+
+        def note() -> None:
+            self._elements = len(self._index) + len(self._deleted)
+
         with self._changing:
             self._settle()
             if label in self._index:
-                self._index.remove(label, threads=self._threads)
+                _common.in_step(
+                    self._index, lambda: self._index.remove(label, threads=self._threads), note
+                )
 
 
 def __getattr__(name: str) -> NoReturn:

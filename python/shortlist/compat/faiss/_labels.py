@@ -1,5 +1,6 @@
 """The table from row numbers to the ids that a faiss user sees."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -18,40 +19,29 @@ class Labels:
     `padded` ends in -1, so that indexing it with a search's result keeps the padding.
     """
 
-    __slots__ = ("_rows", "count", "padded")
+    __slots__ = ("_filling", "_rows", "count", "padded")
 
     def __init__(self, values: Ints) -> None:
         self.padded, self.count = np.concatenate([values, [NONE]], dtype=np.int64), len(values)
-        self._rows: _native.IdTable | None = None
+        self._rows, self._filling = _native.IdTable(False), threading.Lock()
 
     @property
     def values(self) -> Ints:
         return self.padded[: self.count]
 
     def prepare(self, new: Ints) -> None:
-        """Put `new` after the values, where a search that meets their rows finds them."""
+        """Put `new` after the values, where a search finds them. Raising `count` takes them in."""
         start, end = self.count, self.count + len(new)
         if end >= len(self.padded):
             self.padded = np.concatenate([self.values, np.full(len(new) + start // 2 + 1, NONE)])
         self.padded[start:end] = new
 
-    def accept(self, count: int) -> None:
-        """Take in the `count` values that were prepared."""
-        self.count += count
-        if self._rows is not None:
-            self._rows.extend(self.padded[self.count - count : self.count])
-
     def rows(self, ids: Ints) -> Ints:
         """Return the last row that has each id, or -1."""
-        if self._rows is None:
-            self._rows = table_of(self.values)
+        if self._rows.rows < self.count:
+            with self._filling:
+                self._rows.extend(self.values[self._rows.rows :])
         return self._rows.find(ids).astype(np.int64)
-
-
-def table_of(ids: Ints) -> _native.IdTable:
-    table = _native.IdTable(False)
-    table.extend(ids)
-    return table
 
 
 def as_labels(values: Any, name: str) -> Ints:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist.compat.faiss._labels import Ints, as_labels, table_of
+from shortlist.compat.faiss._labels import Ints, Labels, as_labels
 
 Mask = NDArray[np.bool_]
 
@@ -41,7 +41,7 @@ class IDSelectorArray(IDSelector):
         self._ids = as_labels(_array(ids), "ids")
 
     def _admits(self, ids: Ints) -> Mask:
-        return ids == self._ids[0] if len(self._ids) == 1 else table_of(self._ids).find(ids) >= 0
+        return ids == self._ids[0] if len(self._ids) == 1 else Labels(self._ids).rows(ids) >= 0
 
     def _key(self) -> object:
         return IDSelectorArray, self._ids.tobytes()

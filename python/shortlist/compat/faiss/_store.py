@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from shortlist.compat._common import in_step
 from shortlist.compat.faiss._labels import NONE, Ints, Labels
 from shortlist.compat.faiss._parameters import IDSelector, IDSelectorArray
 from shortlist.index import BaseIndex, IdSet
@@ -31,11 +32,10 @@ class Store:
         self.trained = True
         self.use(index, len(index))
 
-    def use(self, index: BaseIndex, end: int) -> None:
+    def use(self, index: BaseIndex, end: int, labels: Labels | None = None) -> None:
         """Start afresh from `index`, whose numbers are below `end`."""
-        self.index, self.count, self.end = index, len(index), end
-        self.labels: Labels | None = None
         self._forget()
+        self.index, self.count, self.end, self.labels = index, len(index), end, labels
 
     def _forget(self) -> None:
         """Drop what was worked out from the rows, and is wrong once some are removed."""
@@ -91,18 +91,19 @@ class Store:
 
     def add(self, rows: NDArray[np.float32], ids: Ints | None) -> None:
         """Add rows under these labels, or else under their positions."""
-        added, labels = len(rows), self.labels
-        numbers = np.arange(self.end, self.end + added)
+        count, end, labels = self.count + len(rows), self.end + len(rows), self.labels
+        numbers = np.arange(self.end, end)
         if labels is None and ids is not None and (self.count < self.end or (ids != numbers).any()):
             labels = self.label(np.arange(self.count))
         if labels is not None:
             labels.prepare(numbers + (self.count - self.end) if ids is None else ids)
-        self.index.add(rows, numbers, threads=threads.count)
-        if labels is not None:
-            labels.accept(added)
-        self.end += added
-        self.count += added
-        self.trained = True
+
+        def note() -> None:
+            if labels is not None:
+                labels.count = end
+            self.end, self.count, self.trained = end, count, True
+
+        in_step(self.index, lambda: self.index.add(rows, numbers, threads=threads.count), note)
 
     def _selected(self, selector: IDSelector, labelled: bool) -> Ints:
         if labelled and self.labels is not None:
@@ -128,21 +129,24 @@ class Store:
             return 0
         if labelled and self.labels is None:
             self.label(np.arange(self.count))
-        if 2 * (self.count - len(numbers)) < self.end:
-            self._keep_only(np.setdiff1d(self.index.ids(), numbers, assume_unique=True))
-        else:
-            self.index.remove(numbers, threads=threads.count)
+        count = self.count - len(numbers)
+
+        def note() -> None:
             if self.labels is not None:
                 if self.count == self.end:  # `live_labels` has handed them out
                     self.labels.padded = self.labels.padded.copy()
                 self.labels.padded[numbers] = NONE
-            self.count -= len(numbers)
+            self.count = count
             self._forget()
+
+        if 2 * count < self.end:
+            self._keep_only(np.setdiff1d(self.index.ids(), numbers, assume_unique=True))
+        else:
+            in_step(self.index, lambda: self.index.remove(numbers, threads=threads.count), note)
         return len(numbers)
 
     def _keep_only(self, numbers: Ints) -> None:
         """Number these rows afresh, or the table of labels would grow for ever."""
         index, labels = self._empty_index(), self.labels
         index.add(self.index.get(numbers), threads=threads.count)
-        self.use(index, len(numbers))
-        self.labels = labels and Labels(labels.padded[numbers])
+        self.use(index, len(numbers), labels and Labels(labels.padded[numbers]))
