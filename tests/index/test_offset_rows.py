@@ -51,3 +51,5 @@ def test_recall_on_uniform_rows(build):
     assert oracle.recall(index.search(alike, probes=16), alike, rows, "ip") > 0.95
     for queries in (alike, unlike):
         assert oracle.recall(index.search(queries), queries, rows, "ip") > 0.945
+    index.tune(-alike)
+    assert oracle.recall(index.search(unlike), unlike, rows, "ip") > 0.945

@@ -163,3 +163,12 @@ def test_noise_is_given_more_effort_among_separate_clusters(kind, metric, build)
         0, 0.4, (30_000, 40)
     )
     assert recall_of(build(kind, rows, metric), random.normal(size=(500, 40))) > 0.92
+
+
+@slow
+def test_ties_among_rows_of_zeros_and_ones_do_not_make_a_recall_look_easy(metric, build):
+    """Any of the rows that tie would do for a row. A query off the lattice has no such choice."""
+    random = np.random.default_rng(0)
+    rows = random.random((20_300, 48)) < 0.4
+    queries = rows[:300] + random.normal(0, 0.1, (300, 48))
+    assert recall_of(build(sl.Index, rows[300:], metric), queries) > 0.945

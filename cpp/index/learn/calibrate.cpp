@@ -128,8 +128,12 @@ Trials::Outcome Trials::attempt(const Contents& contents, const Level& level, Ef
           threads},
          [&](size_t i, std::span<const Neighbour> found, Toil toil) {
            const size_t query = open[i];
+           // A tie is no hit: among rows on a lattice, it would make the trials easier than other
+           // queries.
+           const auto last =
+               std::pair(level.bars[query], neighbours_[query][level.k + own_rows_ - 1]);
            const size_t hits = std::ranges::count_if(
-               found, [&](Neighbour row) { return row.distance <= level.bars[query]; });
+               found, [&](Neighbour row) { return std::pair(row.distance, row.id) <= last; });
            const size_t own = own_rows_ && !missed_itself(contents, level, query, found);
            const size_t others = std::min(hits - std::min(hits, own), level.k);
            records[query] = {static_cast<float>(others) / level.k, toil};

@@ -31,9 +31,10 @@ class Frame {
     return emphasis_ == 1 ? nullptr : times((1 - 1.0 / emphasis_) * along(query), spare);
   }
 
-  // 1 - cosine between the origin and a query whose coded square is `square`; 0 with no emphasis.
+  // 1 - |cosine| between the origin and a query whose coded square is `square`; 0 with no emphasis.
   float angle_to(const float* query, float square) const {
-    return emphasis_ == 1 ? 0 : 1 - along(query) / emphasis_ * std::sqrt(square_ / square);
+    return emphasis_ == 1 ? 0
+                          : 1 - std::abs(along(query)) / emphasis_ * std::sqrt(square_ / square);
   }
 
   void save(Archive& archive) const;
