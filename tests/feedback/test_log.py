@@ -121,7 +121,7 @@ def test_ids_that_share_their_low_bits_are_told_apart():
     ids=["spread", "narrow", "negative", "objects", "strings"],
 )
 @pytest.mark.parametrize("n_queries", [1, 7, 900])
-def test_each_pair_gets_its_own_clicks(simd_level, spell, n_queries):
+def test_each_pair_gets_its_own_clicks(spell, n_queries):
     random = np.random.default_rng(0)
     queries, ids = random.integers(n_queries, size=600), random.integers(-200, 2000, (600, 4))
     items, clicks = spell(ids.clip(-1)), (random.random(ids.shape) < 0.3) & (ids >= 0)
