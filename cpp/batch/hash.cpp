@@ -4,6 +4,7 @@
 #include <atomic>
 #include <vector>
 
+#include "kernels/bounds.hpp"
 #include "runtime/parallel.hpp"
 
 namespace shortlist {
@@ -11,7 +12,6 @@ namespace {
 
 constexpr double kNanosecondsPerProduct = 0.01;
 constexpr double kNanosecondsPerTask = 100e3;
-constexpr size_t kWidestVector = 16;
 
 }  // namespace
 
@@ -32,7 +32,7 @@ bool hyperplane_hash(Hyperplanes planes, const float* rows, size_t count, bool b
       const size_t size = std::min(kHashBlockRows, end - first);
       const float* block = rows + first * planes.dim;
       if (by_column) {
-        float* const copy = copies[worker].room_for<float>(size * planes.dim + kWidestVector);
+        float* const copy = copies[worker].room_for<float>(size * planes.dim + kSpareLanes);
         SHORTLIST_DISPATCH(rows_from_columns)(rows + first, count, size, planes.dim, copy);
         block = copy;
       }

@@ -234,7 +234,7 @@ class IdTable {
 // An int, a list of them or a plain int64 array, as an int64 array. Otherwise None.
 py::object plain_integers(py::handle values) {
   PyObject* const object = values.ptr();
-  if (Py_IS_TYPE(object, py::detail::npy_api::get().PyArray_Type_)) {
+  if (is_bare_array(values)) {
     const bool plain = is_plain_array(values) && Array<int64_t>::check_(values);
     return plain ? py::reinterpret_borrow<py::object>(values) : py::none();
   }

@@ -65,6 +65,12 @@ def require_ndim(array: NDArray[Any], name: str, ndim: int | tuple[int, ...]) ->
         raise ValueError(f"{name} must be {wanted}, but has shape {array.shape}")
 
 
+def are_whole(floats: NDArray[Any]) -> NDArray[np.bool_]:
+    """Tell which floats are integers, and too small to have lost a last digit."""
+    exact = 2.0 ** (np.finfo(floats.dtype).nmant + 1)
+    return (np.abs(floats) < exact) & (floats == np.floor(floats))
+
+
 def extremes(array: NDArray[Any]) -> tuple[float, float]:
     """Return the least and greatest value, in one pass: NaN if any is, and (inf, -inf) if empty."""
     if found := _native.extremes(array):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _native
-from shortlist._arrays import require_unmasked
+from shortlist._arrays import are_whole, require_unmasked
 
 Rows = NDArray[np.int32]
 UNKNOWN = -1
@@ -37,9 +37,7 @@ def as_ids(values: Any, name: str) -> NDArray[Any]:
     if array.dtype == object:
         array = _from_objects(array, name)
     if array.dtype.kind == "f":  # as in a table that once had a gap
-        exact = 2.0 ** (np.finfo(array.dtype).nmant + 1)
-        whole = (np.abs(array) < exact) & (array == np.floor(array))
-        if not whole.all():
+        if not (whole := are_whole(array)).all():
             raise ValueError(_not_an_id(array, int(np.argmin(whole)), name))
         return array.astype(np.int64)
     if array.dtype.kind not in "iuO":

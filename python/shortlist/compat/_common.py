@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortlist import _files, _native
-from shortlist._arrays import as_floats
+from shortlist._arrays import are_whole, as_floats
 from shortlist.index import BaseIndex
 from shortlist.index._filters import as_ids
 from shortlist.index._kinds import KINDS
@@ -46,11 +46,7 @@ def as_labels(values: Any, name: str, ndim: tuple[int, ...] = (0, 1)) -> NDArray
         return as_ids(values, name, ndim)
     except TypeError:
         array = np.asarray(values)
-        if array.dtype.kind != "f":
-            raise
-        # Beyond this, floats have already lost some ids' last digits.
-        exact = np.abs(array) < 2.0 ** (np.finfo(array.dtype).nmant + 1)
-        if not (exact & (array == np.floor(array))).all():
+        if array.dtype.kind != "f" or not are_whole(array).all():
             raise
         return as_ids(array.astype(np.int64), name, ndim)
 
