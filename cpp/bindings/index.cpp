@@ -163,7 +163,7 @@ std::optional<Dial> plain_dial(py::handle recall, py::handle probes) {
 // `given` as a plain float32 array: itself, or a copy if it is one float64 or strided row.
 template <class T>
 std::optional<Array<float>> plain_queries(py::handle given, size_t dim) {
-  if (!py::array_t<T, 0>::check_(given)) return {};
+  if (!is_bare_array(given) || !py::array_t<T, 0>::check_(given)) return {};
   const auto array = py::reinterpret_borrow<py::array>(given);
   // The first query arrives while the results are being allocated.
   prefetch(array.data(), dim * sizeof(T));

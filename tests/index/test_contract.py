@@ -300,3 +300,11 @@ def test_the_distance_between_rows_is_that_of_a_search(build, topics, metric, sm
     assert [index._engine.distance(7, other) for other in ids] == distances.tolist()
     with pytest.raises(KeyError, match="id 50"):
         index._engine.distance(7, 50)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_query_with_masked_values_is_refused(build, assert_same, dtype):
+    index, query = build(sl.ExactIndex, np.eye(2)), np.array([0, 1], dtype)
+    assert_same(index.search(np.ma.array(query)), index.search(query))
+    with pytest.raises(TypeError, match="masked values"):
+        index.search(np.ma.array(query, mask=[False, True]))
